@@ -27,6 +27,8 @@ import random
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from plumbing import tabular_command
 from plumbing.mazes import from_maze
 from plumbing.models import Model
@@ -136,8 +138,9 @@ def q_learning(
 ) -> tuple[Table, list[float]]:
     """Learn for many episodes. Returns the table, and the total reward of each episode.
 
-    What you leave out is chosen to suit the world. Epsilon fades, to explore less as we know more.
-    Where there is luck, so does alpha, or the last few throws of the dice would decide the table.
+    A world comes with a gamma, an alpha and a number of steps that suit it, for what you leave out.
+    A rate that is still None fades to 0. Epsilon does so to explore less as we know more. Where
+    there is luck alpha must too, or the last few throws of the dice would decide the table.
     """
     gamma = world.gamma if gamma is None else gamma
     alpha = world.alpha if alpha is None else alpha
@@ -173,17 +176,12 @@ def value_iteration(model: Model, gamma: float, horizon: int | None = None) -> T
     {'poor': {'bet': 1.0}}
     """
     check_settings(gamma)
-
-    def q_from(values: Any) -> Any:
-        """From a value for each state, a Q for each (state, action)."""
+    values = np.zeros(len(model.states))  # an entry for each state; `q` has one per (state, action)
+    for _ in model.sweeps_until_stable(values, horizon):
         next_values = model.mean_next(values)  # the sum, over outcomes, of chance * value
-        return td_target(model.mean_reward, gamma, next_values)
-
-    def sweep(values: Any) -> Any:
-        """A state is worth its highest Q."""
-        return model.best_per_state(q_from(values))
-
-    return model.table(q_from(model.repeat_until_stable(sweep, horizon)))
+        q = td_target(model.mean_reward, gamma, next_values)
+        values[:] = model.best_per_state(q)
+    return model.table(q)
 
 
 # --- Why a table cannot fly the lander ------------------------------------------------------------

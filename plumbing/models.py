@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -83,27 +83,27 @@ class Model:
         values[self.acting] = np.maximum.reduceat(q, self.first_pair)
         return values
 
-    def repeat_until_stable(self, sweep: Callable[[Any], Any], horizon: int | None) -> Any:
-        """Sweep from zeros. With a horizon, stop one short of it: the caller looks one step ahead.
+    def sweeps_until_stable(self, values: NDArray[Any], horizon: int | None) -> Iterator[None]:
+        """Ask for one sweep after another, while the caller's sweeps still change `values`.
 
         Near the end, each change is often the last one times a ratio close to gamma. The changes
         still to come are then a geometric series, and adding its sum saves most of the sweeps.
         """
         check_range("horizon", horizon, 1, 10**9)
         tolerance = 1e-9 * abs(self.mean_reward).mean()
-        values = change = np.zeros(len(self.states))
-        for number in range(1, horizon or MAX_SWEEPS):
-            previous, values, last_change = values, sweep(values), change
+        change = np.zeros_like(values)
+        for number in range(1, (horizon or MAX_SWEEPS) + 1):
+            previous, last_change = values.copy(), change
+            yield
             change = values - previous
             if (size := abs(change).max()) <= tolerance:
-                return values
+                return
             if horizon is None and number % 20 == 0:
                 ratio = size / abs(last_change).max()
                 if abs(change - ratio * last_change).max() < 0.1 * (0.9999 - ratio) * size:
-                    values = values + change * ratio / (1 - ratio)
+                    values += change * ratio / (1 - ratio)
         if horizon is None:
             raise InputError("the values never settle, as rewards go on for ever. Lower gamma.")
-        return values
 
     def table(self, q: NDArray[Any]) -> Table:
         table: Table = {}
