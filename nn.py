@@ -63,7 +63,7 @@ class Linear:
         return y
 
     def backward(self, d_y: Array) -> Array:
-        np.matmul(self.x.T, d_y, out=self.d_W)  # (inputs, batch) @ (batch, outputs)
+        np.matmul(self.x.T, d_y, out=self.d_W)  # in place: (inputs, batch) @ (batch, outputs)
         self.d_b[:] = d_y.sum(axis=0)
         return d_y @ self.W.T  # (batch, outputs) @ (outputs, inputs)
 
@@ -111,6 +111,25 @@ class ELU:
 ACTIVATIONS: dict[str, Callable[[], Layer]] = {"relu": ReLU, "tanh": Tanh, "elu": ELU}
 
 
+def cut(flat: Array, sizes: Sequence[int]) -> list[Array]:
+    """Cut a vector into a matrix for each linear layer: its W, with its b as one more row.
+
+    The matrices are views, not copies, so a change to the vector shows in them:
+
+    >>> flat = np.arange(7)
+    >>> first, second = cut(flat, sizes=[1, 2, 1])
+    >>> flat += 10
+    >>> first.tolist(), second.tolist()
+    ([[10, 11], [12, 13]], [[14], [15], [16]])
+    """
+    matrices = []
+    for inputs, outputs in pairwise(sizes):
+        count = (inputs + 1) * outputs
+        matrices.append(flat[:count].reshape(inputs + 1, outputs))
+        flat = flat[count:]
+    return matrices
+
+
 class MLP:
     """A multi-layer perceptron: linear layers of the given sizes, with an activation between.
 
@@ -131,20 +150,16 @@ class MLP:
         activation: Callable[[], Layer] = ReLU,
         dtype: type = np.float32,
     ) -> None:
-        shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(sizes)]  # W above b
-        self.params: Array = np.zeros(sum(rows * columns for rows, columns in shapes), dtype)
-        self.grads: Array = np.zeros_like(self.params)
+        count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+        self.params: Array = np.zeros(count, dtype)
+        self.grads: Array = np.zeros(count, dtype)
         self.layers: list[Layer] = []
-        end = 0
-        for rows, columns in shapes:
-            start, end = end, end + rows * columns
-            params = self.params[start:end].reshape(rows, columns)
-            grads = self.grads[start:end].reshape(rows, columns)
+        for params, grads in zip(cut(self.params, sizes), cut(self.grads, sizes), strict=True):
+            linear = Linear(W=params[:-1], b=params[-1])
+            linear.d_W, linear.d_b = grads[:-1], grads[-1]  # now its `backward` fills self.grads
             # Random, or all units would learn the same thing. Smaller when there are more inputs
             # to add up, or the signal would grow from layer to layer.
-            params[:] = rng.uniform(-1, 1, params.shape) / np.sqrt(rows - 1)
-            linear = Linear(W=params[:-1], b=params[-1])
-            linear.d_W, linear.d_b = grads[:-1], grads[-1]
+            params[:] = rng.uniform(-1, 1, params.shape) / np.sqrt(len(linear.W))
             self.layers += [linear, activation()]
         self.layers.pop()  # no activation after the last layer: an output may be any number
 
