@@ -17,8 +17,8 @@ unstable, for two reasons, and DQN is the two remedies:
     target_network   its slow copy, which supplies the TD targets
     tau              the fraction of the gap to `network` that the copy closes after each update
 
-`python lander.py --preset plain` runs exactly that. Lines marked "extra" do nothing then: skip them
-at first, and meet them in refinements.py. Every number is a setting, listed in lander_settings.py.
+`python lander.py --preset plain` runs exactly that, with the numbers in lander_settings.py. Skip
+whatever is marked "extra" until you reach refinements.py: delete it all, and plain DQN is the same.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +32,7 @@ import nn
 from lander_settings import Settings, choose
 from nn import Array
 from plumbing import command, environments, runs, storage
-from refinements import Rescale, double_td_target, q_network
+from refinements import Dueling, Rescale, double_td_target
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
 
@@ -47,14 +47,27 @@ def td_target(reward: Array, discount: Array, next_q: Array) -> Array:
     return target
 
 
+def follow(slow: Array, fast: Array, tau: float) -> None:
+    """Move the target network's weights a little way toward those of the trained network.
+
+    >>> slow = np.array([0.0, 4.0])
+    >>> follow(slow, fast=np.array([8.0, 0.0]), tau=0.25)
+    >>> slow
+    array([2., 3.])
+    """
+    slow += tau * (fast - slow)
+
+
 def train(agent: "Agent", env: gym.Env[Array, int]) -> Iterator[dict[str, Any]]:
-    """Act, remember, learn. After each decision, yield the environment's `info` to the caller.
+    """Act, remember, learn. Pause after each decision, so that the caller can look, or stop.
 
     >>> env = gym.make("CartPole-v1")
     >>> agent = Agent(choose("plain"), env.observation_space, env.action_space)
     >>> for info in train(agent, env):
     ...     if agent.episodes == 100:
     ...         break
+
+    To score the agent, play new episodes with `agent.greedy`: no exploring, and no learning.
     """
     settings = agent.settings
     state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
@@ -62,7 +75,8 @@ def train(agent: "Agent", env: gym.Env[Array, int]) -> Iterator[dict[str, Any]]:
         action = agent.act(state)
         next_state, reward, terminated, truncated, info = env.step(action)
         agent.decisions += 1
-        agent.steps = info.get("steps", agent.decisions)  # extra: more, if actions are held
+        agent.steps = info.get("steps", agent.decisions)  # extra: `env` may be holding actions
+        reward = float(reward) * settings.reward_scale  # extra
 
         discount = 0.0 if terminated else settings.gamma  # as in chapter 1, not 0 if truncated
         episode_over = terminated or truncated
@@ -89,19 +103,22 @@ class Agent:
         n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
         self.n_actions = gym.spaces.flatdim(action_space)  # 4
         self.steps = self.decisions = self.episodes = 0
-        self.rescale, self.n_step = Rescale(n_inputs, settings.input_scale), NStep(settings.n_step)
 
-        # Two MLPs of the sizes [n_inputs, *settings.hidden, n_actions]:
-        self.network = q_network(settings, self.rescale, self.n_actions, self.rng)
-        self.target_network = q_network(settings, self.rescale, self.n_actions, self.rng)
+        sizes = [n_inputs, *settings.hidden, self.n_actions]
+        if settings.dueling:  # extra
+            sizes[-1] += 1
+        activation = nn.ACTIVATIONS[settings.activation]
+        self.network = nn.MLP(sizes, self.rng, activation)
+        self.target_network = nn.MLP(sizes, self.rng, activation)
         self.target_network.params[:] = self.network.params  # `[:] =` copies; `=` would share
         self.optimiser = nn.Adam(self.network.params, settings.lr)
         self.loss = nn.LOSSES[settings.loss]
-        replay = PrioritizedReplay if settings.prioritized else Replay
-        self.replay = replay(settings.buffer_size, n_inputs, self.rng)
+        self.replay = Replay(settings.buffer_size, n_inputs, self.rng)
+        self.add_extras(n_inputs)  # extra
 
     @property
     def epsilon(self) -> float:
+        """Explore less as we know more: start at 1, and shrink by a factor with each episode."""
         return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
 
     def greedy(self, states: Array) -> Array:
@@ -112,6 +129,15 @@ class Agent:
         if self.decisions < self.settings.warmup or self.rng.random() < self.epsilon:
             return int(self.rng.integers(self.n_actions))
         return int(self.greedy(state))
+
+    def remember(self, transition: Transition, episode_over: bool) -> None:
+        if self.settings.n_step == 1:
+            self.replay.add(transition)
+        else:  # extra
+            for joined in self.n_step.push(transition, episode_over):
+                self.replay.add(joined)
+        if self.settings.normalize and self.decisions == self.settings.warmup:  # extra
+            self.rescale.fit(self.replay.columns.state[: len(self.replay)])
 
     def targets(self, batch: Transition) -> Array:
         next_q = self.target_network.forward(batch.next_state)  # (batch, actions)
@@ -133,7 +159,9 @@ class Agent:
         q = self.network.forward(batch.state)  # (batch, actions)
         rows = np.arange(len(q))
         predictions = q[rows, batch.action]  # (batch,)
-        sample_weights = self.prioritize(slots, targets - predictions)  # extra
+        sample_weights: Array | float = 1.0  # every row counts alike
+        if self.settings.prioritized:  # extra
+            sample_weights = self.prioritize(slots, targets - predictions)
         loss, d_predictions = self.loss(predictions, targets, sample_weights)
 
         d_q = np.zeros_like(q)
@@ -147,22 +175,25 @@ class Agent:
         """With no lag, raising a Q also raises its own target, which can feed on itself."""
         settings, slow, fast = self.settings, self.target_network.params, self.network.params
         if settings.target_update == "soft":
-            slow += settings.tau * (fast - slow)
+            follow(slow, fast, settings.tau)
         elif settings.target_update == "copy":  # the paper's way: stand still, then jump
             if self.optimiser.steps % settings.copy_every == 0:
                 slow[:] = fast
         else:  # "none", to see what goes wrong
             slow[:] = fast
 
-    def remember(self, transition: Transition, episode_over: bool) -> None:
-        """In plain DQN, all this comes to `self.replay.add(transition)`."""
-        scaled = transition._replace(reward=transition.reward * self.settings.reward_scale)
-        for joined in self.n_step.push(scaled, episode_over):
-            self.replay.add(joined)
-        if self.settings.normalize and self.decisions == self.settings.warmup:
-            self.rescale.fit(self.replay.columns.state[: len(self.replay)])
+    # --- That was all of DQN. The rest serves the extras, and those who use a trained agent -------
 
-    # That was all of DQN. The rest serves the extras, and those who use a trained agent.
+    def add_extras(self, n_inputs: int) -> None:
+        settings = self.settings
+        self.rescale, self.n_step = Rescale(n_inputs, settings.input_scale), NStep(settings.n_step)
+        for network in (self.network, self.target_network):
+            if settings.normalize or settings.input_scale != (1,):
+                network.layers.insert(0, self.rescale)
+            if settings.dueling:
+                network.layers.append(Dueling(self.n_actions))
+        if settings.prioritized:
+            self.replay = PrioritizedReplay(settings.buffer_size, n_inputs, self.rng)
 
     @property
     def progress(self) -> float:
@@ -173,8 +204,7 @@ class Agent:
 
         The correction grows from 0.4 to 1, because bias matters most when learning settles.
         """
-        if not isinstance(self.replay, PrioritizedReplay):
-            return 1.0
+        assert isinstance(self.replay, PrioritizedReplay)
         sample_weights = self.replay.weights(slots, correction=0.4 + 0.6 * self.progress)
         self.replay.reprioritize(slots, td_errors)
         return sample_weights if self.settings.importance else 1.0

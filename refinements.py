@@ -11,15 +11,13 @@ docs/results.md shows what happens without each.
     scaling    Networks learn best from numbers near 1: `reward_scale`, and `Rescale` below.
     dueling    Learn how good a state is apart from which action is best: `Dueling` below.
 
-Two more are switches for you to try: Double DQN, below, and prioritized replay, in replay.py.
+The lander leaves two more switched off: Double DQN, below, and prioritized replay, in replay.py.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-import nn
-from lander_settings import Settings
 from nn import Array
 
 
@@ -71,20 +69,6 @@ class Dueling:
 
     def backward(self, d_y: Array) -> Array:
         return d_y @ self.mix.T
-
-
-def q_network(
-    settings: Settings, rescale: Rescale, n_actions: int, rng: np.random.Generator
-) -> nn.MLP:
-    """An MLP from a state to one Q per action, between whichever extra layers are switched on."""
-    n_outputs = n_actions + 1 if settings.dueling else n_actions
-    sizes = [len(rescale.scale), *settings.hidden, n_outputs]
-    network = nn.MLP(sizes, rng, nn.ACTIVATIONS[settings.activation])
-    if settings.normalize or settings.input_scale != (1,):
-        network.layers.insert(0, rescale)
-    if settings.dueling:
-        network.layers.append(Dueling(n_actions))
-    return network
 
 
 def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:

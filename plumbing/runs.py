@@ -212,7 +212,10 @@ class Run:
         solved = threshold is not None and mean >= threshold and len(scores) == EPISODES
         if solved and log.solved_steps is None:
             log.solved_steps, log.solved_seconds = agent.steps, log.seconds
-            self.say(f"Solved at step {agent.steps:,}, after {log.seconds:.1f} s of training.")
+            self.say(
+                f"Solved at step {agent.steps:,}, after {log.seconds:.1f} s of training: "
+                f"with no exploring, it averages {mean:.4g} (it needs {threshold:g})."
+            )
         every = agent.settings.check_every
         if log.solved_steps is not None:  # from here on each check is long, and less is at stake
             every = max(every, log.budget // 5)

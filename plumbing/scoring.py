@@ -58,8 +58,8 @@ def in_words(summary: dict[str, Any], env: str) -> str:
     endings = Counter(summary["test_endings"])
     counts = f"{endings['end']} ended"
     if "LunarLander" in env:
-        counts = f"{endings['landing']} landings, {endings['crash']} crashes"
+        counts = f"{endings['landing']} landed, {endings['crash']} crashed"
     return (
         f"mean {summary['test_mean']:.1f}, spread {summary['test_std']:.1f}, "
-        f"length {summary['test_length']:.0f}; {counts}, {endings['time-out']} time-outs"
+        f"length {summary['test_length']:.0f}; {counts}, {endings['time-out']} timed out"
     )

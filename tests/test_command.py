@@ -131,4 +131,4 @@ def test_rescoring_repeats_the_test_and_takes_other_conditions(command):
     best, random = command("--test run").splitlines()
     assert best.removeprefix("Best agent") in report
     assert 15 < float(random.split()[2].strip(",")) < 30
-    assert "100 time-outs" in command("--test run --env-arg max_episode_steps=3")
+    assert "100 timed out" in command("--test run --env-arg max_episode_steps=3")

@@ -1,3 +1,5 @@
+import inspect
+import re
 import subprocess
 import sys
 from itertools import islice
@@ -34,6 +36,19 @@ def test_plain_dqn_learns_the_true_values():
     agent, _, _ = trained(4000, gamma=0.5, update_every=1, epsilon_min=1, tau=0.1)
     right = agent.values(np.array([[0], [1], [2]]))[:, 2]
     assert right == pytest.approx([0.25, 0.5, 1], abs=0.05)
+
+
+def test_plain_dqn_is_the_same_with_every_extra_deleted():
+    source = inspect.getsource(lander).partition("    # --- That was all of DQN")[0]
+    bare = re.sub(r"^( +).*# extra.*\n(\1 +.*\n)*", "", source, flags=re.M)  # and what it governs
+    assert len(bare.splitlines()) < len(source.splitlines()) - 10
+    chapter = {}
+    exec(re.sub("from refinements .*", "", bare), chapter)
+    env = make_stock("CartPole-v1", {})
+    settings = choose("plain", env="CartPole-v1", warmup=20)
+    agent = chapter["Agent"](settings, env.observation_space, env.action_space)
+    list(islice(chapter["train"](agent, env), 500))
+    assert (agent.network.params == trained(500, env="CartPole-v1")[0].network.params).all()
 
 
 def test_a_time_out_bootstraps_and_an_end_on_the_last_step_does_not():
