@@ -1,62 +1,19 @@
 """Measure this project and its peers, one job per core, and print the figures of docs/results.md.
 
-Finished jobs are kept in runs/benchmarks.jsonl and not repeated. Delete it after changing the code.
+Finished jobs are kept in runs/benchmarks.jsonl, and repeated only if the code under test changes.
 """
 
-import json
-import os
-import subprocess
-import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from queue import SimpleQueue
 from statistics import median
-from typing import Any
 
 from benchmarks import peers
 from benchmarks.protocol import WARM
+from benchmarks.record import PEERS, Job, measure
 from lander_settings import choose
-from plumbing.errors import InputError, Parser, check_range, one_line_errors, require
+from plumbing.errors import Parser, check_range, one_line_errors
 from plumbing.limits import check_names
 
-Job = dict[str, Any]
-RECORD = Path("runs/benchmarks.jsonl")
-PEERS = ("stable_baselines3", "sbx")
 PEER_SEEDS = range(1000, 1005)
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def measure(jobs: Sequence[Job]) -> list[Job]:
-    """Run each job in its own process, pinned to one core where the system has `taskset`."""
-    RECORD.parent.mkdir(exist_ok=True)
-    RECORD.touch()
-    known = dict(map(json.loads, RECORD.read_text().splitlines()))
-    cores = os.sched_getaffinity(0) if sys.platform == "linux" else {0}
-    free: SimpleQueue[int] = SimpleQueue()
-    for core in cores:
-        free.put(core)
-
-    def run(job: Job) -> Any:
-        key = json.dumps(job, sort_keys=True)
-        if key not in known:
-            if "library" in job:
-                require(job["library"], "bench")
-            core = free.get()
-            pin = ["taskset", "-c", str(core)] if sys.platform == "linux" else []
-            line = [*pin, sys.executable, "-m", "benchmarks.jobs", key]
-            done = subprocess.run(line, env=os.environ | ONE_THREAD, capture_output=True, text=True)
-            free.put(core)
-            if done.returncode:
-                raise InputError(f"the job {key} failed: {done.stderr[-300:]}")
-            known[key] = json.loads(done.stdout.splitlines()[-1])
-            with RECORD.open("a") as file:
-                file.write(json.dumps([key, known[key]]) + "\n")
-            print(".", end="", file=sys.stderr, flush=True)
-        return known[key]
-
-    with ThreadPoolExecutor(len(cores)) as pool:
-        return list(pool.map(run, jobs))
 
 
 def show(name: str, values: Sequence[float], digits: int = 1) -> float:
@@ -162,7 +119,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=2000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=3000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

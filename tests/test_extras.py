@@ -25,10 +25,10 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
 
 @pytest.mark.parametrize("name", ["cartpole", "forgetting", "exploring"])
 def test_an_experiment_draws_its_figure(name, monkeypatch):
-    from benchmarks import experiments
+    from benchmarks.experiments.__main__ import main
 
     monkeypatch.setattr(sys, "argv", ["experiments", name, "--seeds", "1", "--steps", "100"])
-    experiments.main()
+    main()
     assert Path("runs", name, "figure.png").stat().st_size > 10_000
 
 

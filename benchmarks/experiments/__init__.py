@@ -1,0 +1,1 @@
+"""The experiments of docs/experiments.md, and the ablation of docs/results.md."""

@@ -1,0 +1,116 @@
+"""What a bare DQN lacks on CartPole, and why it forgets."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import lander
+from benchmarks.experiments.compare import Changes, compare
+from benchmarks.jobs import begin
+from lander_settings import choose
+from plumbing import plots
+from plumbing.environments import make_stock
+
+BARE: Changes = {
+    "preset": "plain",
+    "env": "CartPole-v0",  # capped at 200 steps
+    "steps": 30_000,
+    "check_every": 5000,
+    "hidden": (32, 32),
+    "activation": "elu",
+    "batch_size": 32,
+    "buffer_size": 2000,
+    "gamma": 0.95,
+    "update_every": 2,
+    "epsilon_decay": 0.98,
+    "target_update": "none",
+}
+CARTPOLE: dict[str, Changes] = {
+    "bare": {},
+    "target network": {"target_update": "soft"},
+    "+ prioritized, no weights": {
+        "target_update": "soft",
+        "prioritized": True,
+        "importance": False,
+    },
+    "+ prioritized, with weights": {"target_update": "soft", "prioritized": True},
+    "+ Double DQN": {"target_update": "soft", "double": True},
+}
+BIG: Changes = {"hidden": (1024, 512, 256, 128, 64, 32), "batch_size": 128}
+REMEDIES: dict[str, Changes] = {
+    "bare": {},
+    "buffer 100k": {"buffer_size": 100_000},
+    "target network": {"target_update": "soft"},
+    "both, lr decay, 3-step": {
+        "buffer_size": 100_000,
+        "target_update": "soft",
+        "lr_decay": 1,
+        "n_step": 3,
+    },
+}
+
+
+def cartpole(seeds: int, out: Path, budget: Changes) -> Figure:
+    return compare({"CartPole, capped at 200": CARTPOLE}, seeds, out, BARE | budget)
+
+
+def size(seeds: int, out: Path, budget: Changes) -> Figure:
+    panel = {"32-32, batch 32": {}, "1024-512-256-128-64-32, batch 128": BIG}
+    fixed = BARE | {"steps": 8000, "check_every": 2000} | budget
+    return compare({"CartPole, capped at 200": panel}, seeds, out, fixed)
+
+
+def audit(agent: lander.Agent) -> tuple[float, float, float]:
+    """Over five greedy episodes: the score, the predicted Q, and the discounted return obtained.
+
+    Q assumes that time never runs out. So play on to step 300, and judge only the first 200 states.
+    """
+    env, gamma = make_stock("CartPole-v1", {"max_episode_steps": 300}), agent.settings.gamma
+    scores, predicted, obtained = [], [], []
+    for seed in range(5):
+        states, over = [env.reset(seed=2**31 + seed)[0]], False
+        while not over:
+            state, _, terminated, truncated, _ = env.step(int(agent.greedy(states[-1])))
+            states.append(state)
+            over = terminated or truncated
+        length = len(states) - 1
+        scores.append(min(length, 200))
+        predicted += list(agent.values(np.array(states[: scores[-1]])).max(axis=1))
+        obtained += [(1 - gamma ** (length - t)) / (1 - gamma) for t in range(scores[-1])]
+    return float(np.mean(scores)), float(np.mean(predicted)), float(np.mean(obtained))
+
+
+def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
+    figure = Figure((12, 7), layout="constrained")
+    grid = figure.subplots(3, len(REMEDIES), sharex=True, sharey="row")
+    steps = np.linspace(0, budget.get("steps", 50_000), 26).astype(int)[1:]
+    for column, (name, changes) in zip(grid.T, REMEDIES.items(), strict=True):
+        records = np.zeros((seeds, len(steps), 4))
+        for seed in range(seeds):
+            agent, loop = begin(replace(choose(**BARE | changes), seed=seed, steps=steps[-1]))
+            for i, step in enumerate(steps):
+                while agent.steps < step:
+                    next(loop)
+                falls = (agent.replay.columns.discount[: len(agent.replay)] == 0).sum()
+                records[seed, i] = *audit(agent), falls
+        score, predicted, obtained, falls = records.transpose(2, 0, 1)
+        column[0].plot(steps, score.T, linewidth=1)
+        column[0].set_title(name)
+        plots.draw_band(column[1], steps, predicted, "predicted Q")
+        plots.draw_band(column[1], steps, obtained, "return obtained")
+        column[2].semilogy(steps, falls.T, linewidth=1)
+        column[2].set_xlabel("steps")
+        reached = np.maximum.accumulate(score, axis=1) >= 195
+        print(
+            f"{name:24} reached 195: {reached[:, -1].sum()}/{seeds}  "
+            f"later checks under 150: {(reached & (score < 150)).sum()}/{reached.sum()}  "
+            f"last score {score[:, -1].mean():.0f}  last Q {predicted[:, -1].mean():.1f}  "
+            f"obtained {obtained[:, -1].mean():.1f}  falls in the buffer {falls[:, -1].mean():.0f}"
+        )
+    labels = ("greedy score, each seed", "discounted return", "falls in the buffer")
+    for axes, label in zip(grid[:, 0], labels, strict=True):
+        axes.set_ylabel(label)
+    grid[1, 0].legend()
+    return figure
