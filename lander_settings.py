@@ -115,6 +115,7 @@ TUNED_FOR: dict[str, dict[str, Any]] = {
     ),
     "any other": dict(
         steps=100_000,
+        activation="tanh",
         update_every=2,
         double=True,
         normalize=True,

@@ -32,6 +32,12 @@ def test_the_default_agent_learns_to_land():
     assert result["test_endings"]["landing"] > 60
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_general_settings_keep_q_from_running_away_where_episodes_only_time_out(seed):
+    agent, _, _ = trained(6000, "tuned", seed=seed, steps=6000, warmup=1000)
+    assert agent.values(np.zeros(1)).max() == pytest.approx(0.99**2, abs=0.1)
+
+
 def test_plain_dqn_learns_the_true_values():
     agent, _, _ = trained(4000, gamma=0.5, update_every=1, epsilon_min=1, tau=0.1)
     right = agent.values(np.array([[0], [1], [2]]))[:, 2]
