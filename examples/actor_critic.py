@@ -141,7 +141,7 @@ def check_policy_gradient() -> float:
 @one_line_errors()
 def main() -> None:
     parser = Parser(description=f"Train an actor and a critic on {ENV}.")
-    parser.add_argument("--steps", type=int, default=250_000)
+    parser.add_argument("--steps", type=int, default=500_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     check_range("steps", args.steps, 1, 10**9)
