@@ -70,15 +70,16 @@ TUNED: dict[str, Any] = dict(
 # and with these for the environment. A name that is not here gets those of "any other".
 TUNED_FOR: dict[str, dict[str, Any]] = {
     "LunarLander-v3": dict(
-        steps=200_000,
+        steps=250_000,
         hold=4,
         gamma=0.975,
         activation="tanh",  # bounded: with ReLU, Q can run away in states beyond those seen
         loss="huber",
-        reward_scale=0.03,
+        reward_scale=0.05,
         input_scale=(3, 1.3, 2.2, 2.5, 2, 2.5, 0.5, 0.5),  # x, y, their speeds, angle, spin, legs
         n_step=2,
         lr=0.0025,
+        buffer_size=30_000,
         warmup=100,
         epsilon_decay=0.92,
         epsilon_min=0.04,
@@ -103,10 +104,12 @@ TUNED_FOR: dict[str, dict[str, Any]] = {
         epsilon_decay=0.8,
     ),
     "Acrobot-v1": dict(
-        steps=100_000,
+        steps=200_000,
         check_every=2500,
         hold=2,
-        gamma=0.97,
+        gamma=0.98,
+        n_step=2,
+        loss="huber",
         reward_scale=0.1,
         normalize=True,
         input_scale=3,
