@@ -32,7 +32,7 @@ import nn
 from lander_settings import Settings, choose
 from nn import Array
 from plumbing import command, environments, runs, storage
-from refinements import Dueling, Rescale, double_td_target
+from refinements import Rescale, double_td_target
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
 
@@ -105,8 +105,6 @@ class Agent:
         self.steps = self.decisions = self.episodes = 0
 
         sizes = [n_inputs, *settings.hidden, self.n_actions]
-        if settings.dueling:  # extra
-            sizes[-1] += 1
         activation = nn.ACTIVATIONS[settings.activation]
         self.network = nn.MLP(sizes, self.rng, activation)
         self.target_network = nn.MLP(sizes, self.rng, activation)
@@ -187,11 +185,9 @@ class Agent:
     def add_extras(self, n_inputs: int) -> None:
         settings = self.settings
         self.rescale, self.n_step = Rescale(n_inputs, settings.input_scale), NStep(settings.n_step)
-        for network in (self.network, self.target_network):
-            if settings.normalize or settings.input_scale != (1,):
-                network.layers.insert(0, self.rescale)
-            if settings.dueling:
-                network.layers.append(Dueling(self.n_actions))
+        if settings.normalize or settings.input_scale != (1,):
+            self.network.layers.insert(0, self.rescale)
+            self.target_network.layers.insert(0, self.rescale)
         if settings.prioritized:
             self.replay = PrioritizedReplay(settings.buffer_size, n_inputs, self.rng)
 

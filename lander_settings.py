@@ -49,7 +49,6 @@ class Settings:
 
     hold: int = setting(1, "steps for which each action is held", 1, 1000)
     n_step: int = setting(1, "decisions joined into one transition", 1, 1000)
-    dueling: bool = setting(False, "learn a state's value apart from its actions' advantages")
     normalize: bool = setting(False, "divide each input by the range that it had in the warm-up")
     input_scale: tuple[float, ...] = setting((1.0,), "multiplies all inputs, or each", 1e-9, 10**9)
     reward_scale: float = setting(1.0, "multiplies rewards inside the learner only", 1e-9, 10**6)
@@ -64,13 +63,13 @@ class Settings:
 
 # The tuned preset is plain DQN, with these changes everywhere,
 TUNED: dict[str, Any] = dict(
-    lr=0.002, lr_decay=0.99, tau=0.025, n_step=3, dueling=True, update_every=1, check_every=5000
+    lr=0.002, lr_decay=0.99, tau=0.025, n_step=3, update_every=1, check_every=5000
 )
 
 # and with these for the environment. A name that is not here gets those of "any other".
 TUNED_FOR: dict[str, dict[str, Any]] = {
     "LunarLander-v3": dict(
-        steps=250_000,
+        steps=300_000,
         hold=4,
         gamma=0.975,
         activation="tanh",  # bounded: with ReLU, Q can run away in states beyond those seen
@@ -98,6 +97,8 @@ TUNED_FOR: dict[str, dict[str, Any]] = {
     "MountainCar-v0": dict(
         steps=120_000,
         hold=3,
+        activation="tanh",
+        lr=0.004,
         reward_scale=0.1,
         input_scale=(5, 70),  # position, speed
         warmup=100,

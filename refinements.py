@@ -1,6 +1,6 @@
 """After chapter 4: the refinements that make DQN learn in seconds.
 
-Plain DQN needs none of this. The tuned preset adds five ideas, each behind a setting, and
+Plain DQN needs none of this. The tuned preset adds four ideas, each behind a setting, and
 docs/results.md shows what happens without each.
 
     hold       Repeat each action for a few steps, as the Atari DQN did. One puff of an engine
@@ -9,7 +9,6 @@ docs/results.md shows what happens without each.
     n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
     lr_decay   Shrink the learning rate. Large steps learn fast, but only small ones settle.
     scaling    Networks learn best from numbers near 1: `reward_scale`, and `Rescale` below.
-    dueling    Learn how good a state is apart from which action is best: `Dueling` below.
 
 The lander leaves two more switched off: Double DQN, below, and prioritized replay, in replay.py.
 """
@@ -43,32 +42,6 @@ class Rescale:
 
     def backward(self, d_y: Array) -> Array:
         return d_y * self.scale
-
-
-class Dueling:
-    """A last layer (Wang et al., 2016): Q = value + advantage - the mean advantage.
-
-    Most of a Q is how good the state is. The small remainder, how much better one action is than
-    another, is its advantage. Give the shared part an output of its own, and news of one action
-    moves the Q of all. The formula is linear, so it is one fixed matrix:
-
-    >>> Dueling(n_actions=2).mix    # a row for each advantage, then one for the value
-    array([[ 0.5, -0.5],
-           [-0.5,  0.5],
-           [ 1. ,  1. ]], dtype=float32)
-    >>> Dueling(n_actions=2).forward(np.array([1.0, 3.0, 10.0]))   # 10 + 1 - 2 and 10 + 3 - 2
-    array([ 9., 11.])
-    """
-
-    def __init__(self, n_actions: int) -> None:
-        advantage_minus_mean = np.eye(n_actions) - 1 / n_actions
-        self.mix = np.vstack([advantage_minus_mean, np.ones(n_actions)]).astype(np.float32)
-
-    def forward(self, x: Array) -> Array:
-        return x @ self.mix
-
-    def backward(self, d_y: Array) -> Array:
-        return d_y @ self.mix.T
 
 
 def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:

@@ -115,6 +115,8 @@ def finished(folder: Path, settings: Settings, until_solved: bool) -> runs.Resul
     if not folder.exists():
         return None
     with storage.opened(folder, "checkpoint.npz") as (meta, _):
+        if "retired" in meta:
+            raise InputError(f"{folder} was run with {meta['retired']}. Choose another --out.")
         log = meta["log"]
         theirs = asdict(Settings(**meta["settings"]))
         theirs |= {"steps": log["budget"], "until_solved": log["until_solved"]}

@@ -49,7 +49,7 @@ def train_peer(
 
 
 def translated(ours: Settings) -> dict[str, Any]:
-    """Our settings in the peers' words. They have no dueling head and no per-episode epsilon."""
+    """Our settings in the peers' words. They have no per-episode epsilon."""
     soft = ours.target_update == "soft"
     return {
         "policy_kwargs": {"net_arch": list(ours.hidden)}

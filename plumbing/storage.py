@@ -17,12 +17,13 @@ from lander_settings import Settings
 from plumbing.errors import InputError
 from plumbing.files import replacing, write_csv
 from plumbing.limits import check_sizes
+from plumbing.migrations import upgraded
 from plumbing.spaces import describe, rebuild
 
 Agent = Any  # lander.Agent. Plumbing imports no chapter, so it is handed the class
 Arrays = dict[str, NDArray[Any]]
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 10 * 2**30  # unpacked; above the largest network and buffer that settings allow
 COLUMNS = ("episode", "steps", "seconds", "return", "length", "epsilon", "loss")
 
@@ -127,7 +128,7 @@ def opened(folder: str | Path, name: str) -> Iterator[tuple[dict[str, Any], Any]
                     f"{path} has format {meta['format']}, and this version reads up to {FORMAT}. "
                     "Update the project."
                 )
-            yield meta, arrays
+            yield upgraded(meta, arrays)
     except InputError:
         raise
     except Exception as error:  # a damaged archive can fail in nearly any way

@@ -115,8 +115,8 @@ def test_the_loss_is_weighted_but_priorities_come_from_the_bare_td_error(double,
     assert agent.replay.tree.levels[0][slots] == pytest.approx((abs(errors) + 0.001) ** 0.6, 1e-4)
 
 
-@pytest.mark.parametrize("layer", [refinements.Dueling(3), refinements.Rescale(4, [1, 2, 3, 4])])
-def test_the_extra_layers_match_finite_differences(layer):
+def test_rescale_matches_finite_differences():
+    layer = refinements.Rescale(4, [1, 2, 3, 4])
     assert nn.check_layer(layer, np.random.default_rng(0).normal(size=(5, 4))) < 1e-7
 
 

@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 import lander
+import nn
 from plumbing import folders, runs, storage
 from plumbing.errors import InputError
 
 SMALL = {"env": "CartPole-v1", "steps": 400, "warmup": 50, "hidden": (8,), "prioritized": True}
 SAVED = Path(__file__).parent / "saved_runs"
+FOLDED = {"online", "target", "best_online", "best_target", "adam_mean", "adam_square"}
 
 
 def contents(path):
@@ -148,8 +150,21 @@ def test_a_run_saved_by_an_earlier_release_opens_whole(folder):
     saved = storage.load_result("run")
     Path("copy").mkdir()
     storage.save(Path("copy"), *storage.load_checkpoint(lander.Agent, "run"))
-    assert contents("copy/checkpoint.npz") | {"meta": 0} == contents("run/checkpoint.npz") | {
-        "meta": 0
-    }
+    new, old = contents("copy/checkpoint.npz"), contents("run/checkpoint.npz")
+    changed = {name for name in new | old if new[name] != old[name]} - {"meta"}
+    assert changed == (FOLDED if folder.name == "format-1" else set())
     assert resume()["test_mean"] == pytest.approx(saved["test_mean"], rel=0.05)
     assert resume(saved["steps"] + 100)["steps"] > saved["steps"]
+
+
+@pytest.mark.parametrize("name", ["online", "target", "best_online", "best_target"])
+def test_a_dueling_network_of_format_1_keeps_its_q_values(name):
+    rng = np.random.default_rng(0)
+    old, new, states = nn.MLP([4, 8, 3], rng), nn.MLP([4, 8, 2], rng), rng.normal(size=(20, 4))
+    with np.load(SAVED / "format-1/checkpoint.npz") as arrays:
+        old.params[:] = arrays[name]
+    with storage.opened(SAVED / "format-1", "checkpoint.npz") as (_, arrays):
+        new.params[:] = arrays[name]
+    advantages, value = np.hsplit(old.forward(states), [2])
+    q = value + advantages - advantages.mean(axis=1, keepdims=True)
+    assert new.forward(states) == pytest.approx(q, abs=1e-6)

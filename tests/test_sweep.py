@@ -1,4 +1,5 @@
 import csv
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -57,3 +58,9 @@ def test_a_bad_grid_is_refused_before_anything_trains(vary, message):
     with pytest.raises(InputError, match=message):
         sweep.sweep(vary, 2, "out", **SMALL)
     assert not Path("out").exists()
+
+
+def test_a_run_with_a_retired_setting_is_not_mixed_with_new_ones():
+    shutil.copytree(Path(__file__).parent / "saved_runs/format-1", sweep.folder_for("out", {}, 0))
+    with pytest.raises(InputError, match="dueling"):
+        sweep.sweep([{}], 1, "out", **SMALL)

@@ -27,7 +27,6 @@ WITHOUT: list[Changes] = [
     {},
     {"hold": 1, "gamma": 0.9937, "update_every": 4, "n_step": 8, "warmup": 400},  # same per step
     {"n_step": 1},
-    {"dueling": False},
     {"input_scale": 1},
     {"reward_scale": 1},
     {"lr_decay": 0},
