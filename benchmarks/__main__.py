@@ -119,7 +119,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=3000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=4000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

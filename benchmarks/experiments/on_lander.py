@@ -44,4 +44,4 @@ def settings(seeds: int, out: Path, budget: Changes) -> Figure:
 
 def ablation(seeds: int, out: Path, budget: Changes) -> Figure:
     panel = {summaries.label(changes).split()[0]: changes for changes in WITHOUT}
-    return compare({"The default, without one idea": panel}, seeds, out, {"seed": 3000} | budget)
+    return compare({"The default, without one idea": panel}, seeds, out, {"seed": 4000} | budget)
