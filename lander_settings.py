@@ -97,12 +97,15 @@ TUNED_FOR: dict[str, dict[str, Any]] = {
     "MountainCar-v0": dict(
         steps=120_000,
         hold=3,
+        gamma=0.98,
+        n_step=2,
         activation="tanh",
         lr=0.004,
         reward_scale=0.1,
         input_scale=(5, 70),  # position, speed
         warmup=100,
-        epsilon_decay=0.8,
+        epsilon_decay=0.95,
+        epsilon_min=0.05,
     ),
     "Acrobot-v1": dict(
         steps=200_000,
