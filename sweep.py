@@ -20,6 +20,7 @@ from typing import Any
 import lander
 from lander_settings import Settings, choose
 from plumbing import flags, runs, storage, summaries
+from plumbing.averages import rounded
 from plumbing.errors import InputError, Parser, check_range, installed, one_line_errors
 from plumbing.progress import Progress
 
@@ -65,7 +66,7 @@ def sweep(
         for future in as_completed(futures):
             folder = futures[future]
             result = results[folder] = future.result()
-            outcome = "diverged" if result["diverged"] else f"{result['test_mean']:.1f}"
+            outcome = "diverged" if result["diverged"] else rounded(result["test_mean"])
             name = f"{folder.parent.name} {folder.name}"
             progress.show(len(results), f"{len(results)}/{len(jobs)}  {name}: {outcome}")
 

@@ -35,3 +35,12 @@ def interval(samples: ArrayLike) -> tuple[Any, Any]:
     if size == 1:
         return mean, mean * np.nan
     return mean, student_t(size - 1) * array.std(axis=0, ddof=1) / np.sqrt(size)
+
+
+def rounded(score: float) -> str:
+    """A score for display. Where a win pays 1, one decimal would hide the result.
+
+    >>> rounded(278.46), rounded(0.674)
+    ('278.5', '0.67')
+    """
+    return f"{score:.1f}" if abs(score) >= 10 else f"{score:.2f}"

@@ -11,6 +11,7 @@ import numpy as np
 
 from lander_settings import choose
 from plumbing import film, flags, runs, storage
+from plumbing.averages import rounded
 from plumbing.environments import Choose
 from plumbing.errors import InputError, Parser, command_for, installed, one_line_errors, require
 from plumbing.scoring import Examiner, episode_seeds, in_words, summarise
@@ -108,7 +109,7 @@ def report(agent_class: Any, result: runs.Result) -> None:
     folder, env = Path(result["folder"]), result["env"]
     print(f"\nTest of the best agent (step {result['best_steps']:,}) on 100 fresh episodes:")
     print(f"  {in_words(result, env)}")
-    print(f"The last weights (step {result['steps']:,}) score {result['last_mean']:.1f}.")
+    print(f"The last weights (step {result['steps']:,}) score {rounded(result['last_mean'])}.")
     can_plot = installed("matplotlib")
     if can_plot:
         draw(agent_class, folder)

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from plumbing.averages import interval, running_mean
+from plumbing.averages import interval, rounded, running_mean
 
 ENGINES = {"nothing": "0.85", "left engine": "C0", "main engine": "C3", "right engine": "C2"}
 
@@ -51,7 +51,8 @@ def scores_figure(scores: Sequence[float], env: str, threshold: float | None) ->
     figure = Figure((7, 3.5), layout="constrained")
     axes = figure.subplots()
     axes.plot(np.arange(len(scores)) + 1, scores, "o", markersize=4)
-    axes.axhline(float(np.mean(scores)), color="navy", label=f"mean ({np.mean(scores):.1f})")
+    mean = float(np.mean(scores))
+    axes.axhline(mean, color="navy", label=f"mean ({rounded(mean)})")
     draw_threshold(axes, threshold)
     axes.set(xlabel="test episode", ylabel="return", title=literal(f"{env}: the best agent"))
     figure.legend(loc="outside lower center", ncols=2)

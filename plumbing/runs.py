@@ -19,6 +19,7 @@ from gymnasium.spaces import flatdim
 
 from lander_settings import Settings
 from plumbing import folders, storage
+from plumbing.averages import rounded
 from plumbing.environments import Env, for_agent, make_stock, reward_threshold
 from plumbing.errors import InputError, check_range, command_for
 from plumbing.limits import check_sizes
@@ -195,7 +196,7 @@ class Run:
         recent = [row[3] for row in self.log.episodes[-100:]]
         return (
             f"step {self.agent.steps:7,}  episode {self.agent.episodes:4}  "
-            f"average {fmean(recent or [math.nan]):6.1f}  epsilon {self.agent.epsilon:.2f}"
+            f"average {rounded(fmean(recent or [math.nan])):>6}  epsilon {self.agent.epsilon:.2f}"
         )
 
     def check(self) -> None:

@@ -7,6 +7,7 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from lander_settings import Settings
+from plumbing.averages import rounded
 from plumbing.environments import Choose, Episode, for_agent, make_stock, play, reward_threshold
 
 EPISODES = 100
@@ -60,6 +61,6 @@ def in_words(summary: dict[str, Any], env: str) -> str:
     if "LunarLander" in env:
         counts = f"{endings['landing']} landed, {endings['crash']} crashed"
     return (
-        f"mean {summary['test_mean']:.1f}, spread {summary['test_std']:.1f}, "
+        f"mean {rounded(summary['test_mean'])}, spread {rounded(summary['test_std'])}, "
         f"length {summary['test_length']:.0f}; {counts}, {endings['time-out']} timed out"
     )

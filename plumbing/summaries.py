@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from plumbing.averages import interval
+from plumbing.averages import interval, rounded
 from plumbing.files import write_csv
 
 
@@ -41,7 +41,7 @@ def write(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     def score(row: Mapping[str, Any], weights: str) -> str:
         half = row[f"{weights}_ci95"]
-        return f"{row[f'{weights}_mean']:.1f}" + ("" if half is None else f" +- {half:.1f}")
+        return rounded(row[f"{weights}_mean"]) + ("" if half is None else f" +- {rounded(half)}")
 
     lines = [["setting", "best weights", "last weights", "solved", "at step", "diverged"]]
     for r in rows:

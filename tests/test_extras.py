@@ -23,7 +23,9 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
     assert "Filmed" in command("--gif run --env ale_py:ALE/SpaceInvaders-v5")
 
 
-@pytest.mark.parametrize("name", ["cartpole", "forgetting", "exploring"])
+@pytest.mark.parametrize(
+    "name", ["settings", "cartpole", "size", "forgetting", "exploring", "ablation"]
+)
 def test_an_experiment_draws_its_figure(name, monkeypatch):
     from benchmarks.experiments.__main__ import main
 

@@ -85,7 +85,7 @@ def audit(agent: lander.Agent) -> tuple[float, float, float]:
 def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
     figure = Figure((12, 7), layout="constrained")
     grid = figure.subplots(3, len(REMEDIES), sharex=True, sharey="row")
-    steps = np.linspace(0, budget.get("steps", 50_000), 26).astype(int)[1:]
+    steps = np.linspace(0, budget.get("steps", 120_000), 61).astype(int)[1:]
     for column, (name, changes) in zip(grid.T, REMEDIES.items(), strict=True):
         records = np.zeros((seeds, len(steps), 4))
         for seed in range(seeds):
@@ -100,14 +100,14 @@ def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
         column[0].set_title(name)
         plots.draw_band(column[1], steps, predicted, "predicted Q")
         plots.draw_band(column[1], steps, obtained, "return obtained")
-        column[2].semilogy(steps, falls.T, linewidth=1)
-        column[2].set_xlabel("steps")
+        column[2].plot(steps, falls.T, linewidth=1)
+        column[2].set(xlabel="steps", yscale="symlog", ylim=(0, 5000), xticks=steps[19::20])
         reached = np.maximum.accumulate(score, axis=1) >= 195
         print(
             f"{name:24} reached 195: {reached[:, -1].sum()}/{seeds}  "
             f"later checks under 150: {(reached & (score < 150)).sum()}/{reached.sum()}  "
-            f"last score {score[:, -1].mean():.0f}  last Q {predicted[:, -1].mean():.1f}  "
-            f"obtained {obtained[:, -1].mean():.1f}  falls in the buffer {falls[:, -1].mean():.0f}"
+            f"lowest {score[reached].min(initial=200):.0f}  highest Q {predicted.max():.1f}  "
+            f"with no fall in the buffer: {(reached & (falls == 0)).sum()}"
         )
     labels = ("greedy score, each seed", "discounted return", "falls in the buffer")
     for axes, label in zip(grid[:, 0], labels, strict=True):
