@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plumbing.errors import InputError, check_range
-from plumbing.tables import check_stray_spaces, row_from_mapping
+from plumbing.tables import check_lookalikes, row_from_mapping
 
 Table = dict[Hashable, dict[Hashable, float]]
 MAX_SWEEPS = 50_000
@@ -60,8 +60,8 @@ class Model:
 
         self.states, state_rank = in_order(states)
         self.actions, action_rank = in_order(actions)
-        check_stray_spaces(self.states)
-        check_stray_spaces(self.actions)
+        check_lookalikes(self.states)
+        check_lookalikes(self.actions)
         pair = state_rank[state.astype(int)] * len(actions) + action_rank[action.astype(int)]
         next_index = state_rank[next_state.astype(int)]
         order = np.lexsort((reward, terminated, next_index, pair))  # fixes even the rounding

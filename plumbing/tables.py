@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -127,12 +128,13 @@ def fitted(cells: list[str], width: int, line: int) -> list[str]:
     return (cells + [""] * width)[:width]
 
 
-def check_stray_spaces(labels: Sequence[Any]) -> None:
-    """Labels stay as written, so a stray space would silently split one state into two."""
-    known = set(labels)
-    for label in labels:
-        if isinstance(label, str) and label != label.strip() and label.strip() in known:
+def check_lookalikes(labels: Sequence[Any]) -> None:
+    """Labels stay as written, so a difference that nobody can see would split a state in two."""
+    seen: dict[str, str] = {}
+    for label in (label for label in labels if isinstance(label, str)):
+        twin = seen.setdefault(unicodedata.normalize("NFC", label.strip()), label)
+        if twin != label:
             raise InputError(
-                f"the labels {label!r} and {label.strip()!r} differ only in spaces. "
-                "Remove the spaces, or rename one."
+                f"the labels {label!a} and {twin!a} differ only in spaces, or in how an accent is "
+                "stored. Write them alike, or rename one."
             )

@@ -186,6 +186,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(text, tmp_path):
         (CLEAN.replace("-2", '"1,000"'), "line 3: .* thousands"),
         (CLEAN.replace(",end", ","), "line 4: .* empty"),
         (CLEAN.replace("-2,007", "-2,007 "), "differ only in spaces"),
+        ("state,action,reward,next_state\ncaf\xe9,go,1,cafe\u0301", "how an accent is stored"),
         (CLEAN.replace("reward", "prize"), "no column named reward"),
         (CLEAN.replace("go", '"go'), "quotation"),
         ("state,action,reward,next_state,terminated\na,b,1,c,maybe", "line 2: terminated"),

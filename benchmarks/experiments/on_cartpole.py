@@ -43,12 +43,9 @@ REMEDIES: dict[str, Changes] = {
     "bare": {},
     "buffer 100k": {"buffer_size": 100_000},
     "target network": {"target_update": "soft"},
-    "both, lr decay, 3-step": {
-        "buffer_size": 100_000,
-        "target_update": "soft",
-        "lr_decay": 1,
-        "n_step": 3,
-    },
+    "lr decay": {"lr_decay": 1},
+    "3-step returns": {"n_step": 3},
+    "all four": {"buffer_size": 100_000, "target_update": "soft", "lr_decay": 1, "n_step": 3},
 }
 
 
@@ -83,7 +80,7 @@ def audit(agent: lander.Agent) -> tuple[float, float, float]:
 
 
 def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
-    figure = Figure((12, 7), layout="constrained")
+    figure = Figure((14, 7), layout="constrained")
     grid = figure.subplots(3, len(REMEDIES), sharex=True, sharey="row")
     steps = np.linspace(0, budget.get("steps", 120_000), 61).astype(int)[1:]
     for column, (name, changes) in zip(grid.T, REMEDIES.items(), strict=True):
@@ -101,7 +98,7 @@ def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
         plots.draw_band(column[1], steps, predicted, "predicted Q")
         plots.draw_band(column[1], steps, obtained, "return obtained")
         column[2].plot(steps, falls.T, linewidth=1)
-        column[2].set(xlabel="steps", yscale="symlog", ylim=(0, 5000), xticks=steps[19::20])
+        column[2].set(xlabel="steps", yscale="symlog", ylim=(0, 5000), xticks=steps[29::30])
         reached = np.maximum.accumulate(score, axis=1) >= 195
         print(
             f"{name:24} reached 195: {reached[:, -1].sum()}/{seeds}  "
@@ -112,5 +109,6 @@ def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
     labels = ("greedy score, each seed", "discounted return", "falls in the buffer")
     for axes, label in zip(grid[:, 0], labels, strict=True):
         axes.set_ylabel(label)
+    grid[1, 0].set_ylim(0, 40)  # no return can pass 1 / (1 - gamma) = 20
     grid[1, 0].legend()
     return figure
