@@ -186,7 +186,6 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(text, tmp_path):
         (CLEAN.replace("-2", '"1,000"'), "line 3: .* thousands"),
         (CLEAN.replace(",end", ","), "line 4: .* empty"),
         (CLEAN.replace("-2,007", "-2,007 "), "differ only in spaces"),
-        ("state,action,reward,next_state\ncaf\xe9,go,1,cafe\u0301", "how an accent is stored"),
         (CLEAN.replace("reward", "prize"), "no column named reward"),
         (CLEAN.replace("go", '"go'), "quotation"),
         ("state,action,reward,next_state,terminated\na,b,1,c,maybe", "line 2: terminated"),
@@ -265,3 +264,8 @@ def test_a_distant_prize_is_found_although_the_first_action_leads_away_from_it()
 
     q, _ = q_learning(from_function(corridor, [-1, 1], [0], steps=20_000))
     assert all(greedy(q[state]) == 1 for state in range(15))
+
+
+def test_two_spellings_of_one_accent_do_not_become_two_states():
+    with pytest.raises(ValueError, match="how an accent is stored"):
+        tabular_q.Model([("caf\xe9", "go", 1, "cafe\u0301")])
