@@ -37,10 +37,10 @@ def interval(samples: ArrayLike) -> tuple[Any, Any]:
     return mean, student_t(size - 1) * array.std(axis=0, ddof=1) / np.sqrt(size)
 
 
-def rounded(score: float) -> str:
+def rounded(score: float, beside: float = 0) -> str:
     """A score for display. Where a win pays 1, one decimal would hide the result.
 
-    >>> rounded(278.46), rounded(0.674)
-    ('278.5', '0.67')
+    >>> rounded(278.46), rounded(0.674), rounded(4.17, beside=278.46)
+    ('278.5', '0.67', '4.2')
     """
-    return f"{score:.1f}" if abs(score) >= 10 else f"{score:.2f}"
+    return f"{score:.1f}" if max(abs(score), abs(beside)) >= 10 else f"{score:.2f}"

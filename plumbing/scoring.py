@@ -56,11 +56,11 @@ def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
 
 
 def in_words(summary: dict[str, Any], env: str) -> str:
-    endings = Counter(summary["test_endings"])
+    mean, endings = summary["test_mean"], Counter(summary["test_endings"])
     counts = f"{endings['end']} ended"
     if "LunarLander" in env:
         counts = f"{endings['landing']} landed, {endings['crash']} crashed"
     return (
-        f"mean {rounded(summary['test_mean'])}, spread {rounded(summary['test_std'])}, "
+        f"mean {rounded(mean)}, spread {rounded(summary['test_std'], mean)}, "
         f"length {summary['test_length']:.0f}; {counts}, {endings['time-out']} timed out"
     )

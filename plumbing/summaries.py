@@ -40,8 +40,8 @@ def write(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     def score(row: Mapping[str, Any], weights: str) -> str:
-        half = row[f"{weights}_ci95"]
-        return rounded(row[f"{weights}_mean"]) + ("" if half is None else f" +- {rounded(half)}")
+        mean, half = row[f"{weights}_mean"], row[f"{weights}_ci95"]
+        return rounded(mean) + ("" if half is None else f" +- {rounded(half, mean)}")
 
     lines = [["setting", "best weights", "last weights", "solved", "at step", "diverged"]]
     for r in rows:
