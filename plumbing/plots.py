@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike, NDArray
 
 from plumbing.averages import interval, rounded, running_mean
@@ -111,6 +112,7 @@ def draw_curves(axes: Axes, groups: Mapping[str, Sequence[Mapping[str, Any]]]) -
             curves = [np.interp(steps, h["steps"], running_mean(h["return"])) for h in histories]
             draw_band(axes, steps, curves, label)
     axes.set(xlabel="steps", ylabel="training return, 100-episode average")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 200k, since 200000 would crowd
     if axes.lines:
         axes.legend(fontsize="small")
 
