@@ -41,6 +41,9 @@ def test_every_flag_that_is_named_exists():
     for program, arguments in re.findall(r"python (\w+\.py)([^`\n]*)", TEXT):
         assert flags(arguments) <= offered.get(program, set())
     for module, arguments in re.findall(r"python -m ([\w.]+)([^`\n]*)", TEXT):
+        if module == "examples.atari":  # it hands its flags on
+            assert flags(arguments) <= offered["lander.py"]
+            continue
         source = Path(importlib.util.find_spec(module).origin)
         source = source.with_name("__main__.py") if source.stem == "__init__" else source
         assert all(f'"{flag}"' in source.read_text() for flag in flags(arguments))

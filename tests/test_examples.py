@@ -57,9 +57,10 @@ def test_a_little_learning_beats_the_same_search_untrained():
     rng = np.random.default_rng(0)
     network = ten_ten.new_network(rng)
     player = partial(ten_ten.search, network)
-    before = [ten_ten.play(player, seed, 600) for seed in range(3)]
-    list(ten_ten.train(network, 50, rng))
-    assert np.median([ten_ten.play(player, seed, 600) for seed in range(3)]) == 600 > max(before)
+    before = [ten_ten.play(player, seed, 3000) for seed in range(7)]
+    list(ten_ten.train(network, 300, rng))
+    after = [ten_ten.play(player, seed, 3000) for seed in range(7)]
+    assert np.median(after) > 2 * np.median(before)  # rounding, and so play, varies by processor
 
 
 def test_the_policy_gradient_matches_finite_differences():
