@@ -24,6 +24,7 @@ import numpy as np
 from gymnasium.wrappers import TransformObservation
 
 import nn
+from lander import follow
 from lander_settings import choose
 from nn import Array
 from plumbing.environments import Env, counted, make_stock, play
@@ -97,7 +98,7 @@ class ActorCritic:
         _, d_q = nn.mse(q_values(self.critic, batch.state, batch.action), target)
         self.critic.backward(d_q[:, None])
         critic_optimiser.step(self.critic.grads)
-        self.target.params += TAU * (self.critic.params - self.target.params)
+        follow(self.target.params, self.critic.params, TAU)
 
         policy_gradient(self.actor, self.critic, batch.state, self.noise(batch.state))
         actor_optimiser.step(self.actor.grads)
