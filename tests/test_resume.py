@@ -168,3 +168,13 @@ def test_a_dueling_network_of_format_1_keeps_its_q_values(name):
     advantages, value = np.hsplit(old.forward(states), [2])
     q = value + advantages - advantages.mean(axis=1, keepdims=True)
     assert new.forward(states) == pytest.approx(q, abs=1e-6)
+
+
+def test_adams_mean_gradient_of_format_1_is_folded_exactly():
+    with np.load(SAVED / "format-1/checkpoint.npz") as arrays:
+        old = nn.cut(arrays["adam_mean"], [4, 8, 3])
+    with storage.opened(SAVED / "format-1", "checkpoint.npz") as (_, arrays):
+        first, d_q = nn.cut(arrays["adam_mean"], [4, 8, 2])
+    d_advantages, d_value = d_q - d_q.mean(axis=1, keepdims=True), d_q.sum(axis=1, keepdims=True)
+    assert (first == old[0]).all()
+    assert np.hstack([d_advantages, d_value]) == pytest.approx(old[1], abs=1e-6)
