@@ -4,7 +4,7 @@ The lander's state is eight numbers: its position, velocity, angle and spin, and
 down. It has four actions: do nothing, or fire the left, main or right engine. Nearing the pad slow
 and upright earns reward, fuel costs a little, a crash pays -100 and coming to rest +100.
 
-No table could hold those states, so we keep the Q-learning of chapter 1 and swap its table for the
+No table could store those states, so we keep the Q-learning of chapter 1 and swap its table for the
 network of chapter 2: a state goes in, and one Q for each action comes out. Done naively that is
 unstable, for two reasons, and DQN is the two remedies:
 
@@ -12,28 +12,54 @@ unstable, for two reasons, and DQN is the two remedies:
     Each update shifts the targets that it chases.  So take the targets from a slow copy.
 
     env              a Gymnasium environment: chapter 1's world, with `reset` and `step`
-    decision         one choice of action. In plain DQN that is one step of the environment
+    space            Gymnasium's description of the possible observations, or actions
+    observation      what `env` shows. Flattened into a row of numbers, it is our state
     network          acts, and is trained
     target_network   its slow copy, which supplies the TD targets
-    tau              the fraction of the gap to `network` that the copy closes after each update
 
-`python lander.py --preset plain` runs exactly that, with the numbers in lander_settings.py. Skip
-whatever is marked "extra" until you reach refinements.py: delete it all, and plain DQN is the same.
+`python lander.py --preset plain` runs this agent. The default, in refinements.py, builds on it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 import nn
-from lander_settings import Settings, choose
 from nn import Array
-from plumbing import command, environments, runs, storage
-from refinements import Rescale, double_td_target
-from replay import NStep, PrioritizedReplay, Replay, Transition
+from replay import Replay, Transition
+
+Env = gym.Env[Any, Any]
+Policy = Callable[[Any], Any]  # takes an observation, and returns an action
+
+
+@dataclass
+class Settings:
+    seed: int = 0  # fixes every random choice
+    steps: int = 400_000  # how long to train
+    episodes: int = 10**9  # or for how many episodes, if they run out first
+    gamma: float = 0.99  # the discount per step
+    epsilon_decay: float = 0.995  # multiplies epsilon after each episode
+    epsilon_min: float = 0.01  # where epsilon stops falling
+
+    hidden: tuple[int, ...] = (64, 64)  # the widths of the hidden layers
+    activation: str = "relu"  # the bend between them: relu, tanh or elu
+    loss: str = "mse"  # how a TD error is charged: mse or huber
+    lr: float = 0.001  # the learning rate
+
+    buffer_size: int = 100_000  # transitions that the replay keeps
+    batch_size: int = 64  # transitions in an update
+    warmup: int = 1000  # random transitions before learning starts
+    update_every: int = 4  # transitions between updates
+
+    target_update: str = "soft"  # how the target network follows: soft, copy or none
+    tau: float = 0.01  # soft: the fraction of the gap that it closes after each update
+    copy_every: int = 250  # copy: updates between copies
 
 
 def td_target(reward: Array, discount: Array, next_q: Array) -> Array:
@@ -48,7 +74,7 @@ def td_target(reward: Array, discount: Array, next_q: Array) -> Array:
 
 
 def follow(slow: Array, fast: Array, tau: float) -> None:
-    """Move the target network's weights a little way toward those of the trained network.
+    """Move the weights `slow`, in place, the fraction tau of the way toward `fast`.
 
     >>> slow = np.array([0.0, 4.0])
     >>> follow(slow, fast=np.array([8.0, 0.0]), tau=0.25)
@@ -58,114 +84,95 @@ def follow(slow: Array, fast: Array, tau: float) -> None:
     slow += tau * (fast - slow)
 
 
-def train(agent: "Agent", env: gym.Env[Array, int]) -> Iterator[dict[str, Any]]:
-    """Act, remember, learn. Pause after each decision, so that the caller can look, or stop.
-
-    >>> env = gym.make("CartPole-v1")
-    >>> agent = Agent(choose("plain"), env.observation_space, env.action_space)
-    >>> for info in train(agent, env):
-    ...     if agent.episodes == 100:
-    ...         break
-
-    To score the agent, play new episodes with `agent.greedy`: no exploring, and no learning.
-    """
-    settings = agent.settings
-    state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
-    while True:
-        action = agent.act(state)
-        next_state, reward, terminated, truncated, info = env.step(action)
-        agent.decisions += 1
-        agent.steps = info.get("steps", agent.decisions)  # extra: `env` may be holding actions
-        reward = float(reward) * settings.reward_scale  # extra
-
-        discount = 0.0 if terminated else settings.gamma  # as in chapter 1, not 0 if truncated
-        episode_over = terminated or truncated
-        agent.remember(Transition(state, action, reward, next_state, discount), episode_over)
-
-        if agent.decisions >= settings.warmup and agent.decisions % settings.update_every == 0:
-            info["loss"] = agent.learn()
-            agent.update_target_network()
-
-        state = next_state
-        if episode_over:
-            state, _ = env.reset()
-            agent.episodes += 1
-        yield info
-
-
 class Agent:
+    """Each method is small, so that a subclass can try another idea by replacing one."""
+
+    settings: Settings
+
     def __init__(
         self, settings: Settings, observation_space: gym.Space[Any], action_space: gym.Space[Any]
     ) -> None:
-        """The spaces are Gymnasium's descriptions of the states and the actions."""
         self.settings, self.rng = settings, np.random.default_rng(settings.seed)
         self.observation_space, self.action_space = observation_space, action_space
-        n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
+        self.n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
         self.n_actions = gym.spaces.flatdim(action_space)  # 4
-        self.steps = self.decisions = self.episodes = 0
+        self.steps = self.episodes = self.transitions = self.updates = 0
 
-        sizes = [n_inputs, *settings.hidden, self.n_actions]
-        activation = nn.ACTIVATIONS[settings.activation]
-        self.network = nn.MLP(sizes, self.rng, activation)
-        self.target_network = nn.MLP(sizes, self.rng, activation)
-        self.target_network.params[:] = self.network.params  # `[:] =` copies; `=` would share
-        self.optimiser = nn.Adam(self.network.params, settings.lr)
-        self.loss = nn.LOSSES[settings.loss]
-        self.replay = Replay(settings.buffer_size, n_inputs, self.rng)
-        self.add_extras(n_inputs)  # extra
+        self.network = self.make_network([self.n_inputs, *settings.hidden, self.n_actions])
+        self.target_network = deepcopy(self.network)  # a plain `=` would share, not copy
+        self.network.gather()
+        self.target_network.gather()
+        self.optimiser = self.make_optimiser(self.network.params)
+        self.replay = self.make_replay()
+
+    def make_network(self, sizes: list[int]) -> nn.MLP:
+        return nn.MLP(sizes, self.rng, nn.ACTIVATIONS[self.settings.activation])
+
+    def make_optimiser(self, params: Array) -> Any:
+        return nn.Adam(params, self.settings.lr)
+
+    def make_replay(self) -> Replay:
+        return Replay(self.settings.buffer_size, self.n_inputs, self.rng)
+
+    # --- Acting -----------------------------------------------------------------------------------
+
+    def values(self, states: Array) -> Array:
+        """Q for each action: a row for one state, or a row each for a batch of them."""
+        return self.network.forward(states)
+
+    def greedy(self, states: Array) -> Any:
+        """The action with the highest Q, for one state or for each of a batch."""
+        return self.values(states).argmax(axis=-1)
+
+    def explore(self) -> Any:
+        return int(self.rng.integers(self.n_actions))
 
     @property
     def epsilon(self) -> float:
         """Explore less as we know more: start at 1, and shrink by a factor with each episode."""
         return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
 
-    def greedy(self, states: Array) -> Array:
-        return np.asarray(self.network.forward(states).argmax(axis=-1))
-
-    def act(self, state: Array) -> int:
-        """Epsilon-greedy, after a random warm-up that gives the replay something to draw from."""
-        if self.decisions < self.settings.warmup or self.rng.random() < self.epsilon:
-            return int(self.rng.integers(self.n_actions))
+    def act(self, state: Array) -> Any:
+        """Explore throughout the warm-up, and then with the chance epsilon. Otherwise be greedy."""
+        if self.transitions < self.settings.warmup or self.rng.random() < self.epsilon:
+            return self.explore()
         return int(self.greedy(state))
 
+    # --- Learning ---------------------------------------------------------------------------------
+
     def remember(self, transition: Transition, episode_over: bool) -> None:
-        if self.settings.n_step == 1:
-            self.replay.add(transition)
-        else:  # extra
-            for joined in self.n_step.push(transition, episode_over):
-                self.replay.add(joined)
-        if self.settings.normalize and self.decisions == self.settings.warmup:  # extra
-            self.rescale.fit(self.replay.columns.state[: len(self.replay)])
+        self.replay.add(transition)
+
+    def update_is_due(self) -> bool:
+        return self.transitions % self.settings.update_every == 0
+
+    def recall(self) -> Transition:
+        return self.replay.batch(self.replay.sample(self.settings.batch_size))
 
     def targets(self, batch: Transition) -> Array:
+        """A TD target for each transition, from the target network's Qs for its next state."""
         next_q = self.target_network.forward(batch.next_state)  # (batch, actions)
-        if self.settings.double:  # extra
-            chooser_q = self.network.forward(batch.next_state)
-            return double_td_target(batch.reward, batch.discount, next_q, chooser_q)
         return td_target(batch.reward, batch.discount, next_q)  # (batch,)
+
+    def loss(self, predictions: Array, targets: Array) -> tuple[float, Array]:
+        return nn.LOSSES[self.settings.loss](predictions, targets)
 
     def learn(self) -> float:
         """Chapter 1 moved one entry toward its target. Here one gradient step moves a batch.
 
         A transition has news of only the action that was taken, so only that output gets a
         gradient. If two rows took the actions 1 and 0, then d_q = [[0, d], [d, 0]].
+        Returns the loss.
         """
-        slots = self.replay.sample(self.settings.batch_size)
-        batch = self.replay.batch(slots)
+        batch = self.recall()
         targets = self.targets(batch)  # first, since `backward` uses the latest `forward`
-
         q = self.network.forward(batch.state)  # (batch, actions)
         rows = np.arange(len(q))
-        predictions = q[rows, batch.action]  # (batch,)
-        sample_weights: Array | float = 1.0  # every row counts alike
-        if self.settings.prioritized:  # extra
-            sample_weights = self.prioritize(slots, targets - predictions)
-        loss, d_predictions = self.loss(predictions, targets, sample_weights)
+        loss, d_predictions = self.loss(q[rows, batch.action], targets)
 
-        d_q = np.zeros_like(q)
+        d_q = np.zeros(q.shape, q.dtype)
         d_q[rows, batch.action] = d_predictions
         self.network.backward(d_q)
-        self.optimiser.lr = self.settings.lr * (1 - self.settings.lr_decay * self.progress)  # extra
         self.optimiser.step(self.network.grads)
         return loss
 
@@ -174,70 +181,120 @@ class Agent:
         settings, slow, fast = self.settings, self.target_network.params, self.network.params
         if settings.target_update == "soft":
             follow(slow, fast, settings.tau)
-        elif settings.target_update == "copy":  # the paper's way: stand still, then jump
-            if self.optimiser.steps % settings.copy_every == 0:
-                slow[:] = fast
-        else:  # "none", to see what goes wrong
-            slow[:] = fast
-
-    # --- That was all of DQN. The rest serves the extras, and those who use a trained agent -------
-
-    def add_extras(self, n_inputs: int) -> None:
-        settings = self.settings
-        self.rescale, self.n_step = Rescale(n_inputs, settings.input_scale), NStep(settings.n_step)
-        if settings.normalize or settings.input_scale != (1,):
-            self.network.layers.insert(0, self.rescale)
-            self.target_network.layers.insert(0, self.rescale)
-        if settings.prioritized:
-            self.replay = PrioritizedReplay(settings.buffer_size, n_inputs, self.rng)
+        elif settings.target_update == "none" or self.updates % settings.copy_every == 0:
+            slow[:] = fast  # "copy" is the paper's way: stand still, then jump
 
     @property
     def progress(self) -> float:
-        return min(self.steps / self.settings.steps, 1.0)
+        """How much of the training is done, from 0 to 1."""
+        return max(self.steps / self.settings.steps, self.episodes / self.settings.episodes)
 
-    def prioritize(self, slots: Array, td_errors: Array) -> Array | float:
-        """Return the batch's importance weights, and tell the replay how surprising it was.
+    # --- Meeting an environment -------------------------------------------------------------------
 
-        The correction grows from 0.4 to 1, because bias matters most when learning settles.
-        """
-        assert isinstance(self.replay, PrioritizedReplay)
-        sample_weights = self.replay.weights(slots, correction=0.4 + 0.6 * self.progress)
-        self.replay.reprioritize(slots, td_errors)
-        return sample_weights if self.settings.importance else 1.0
+    def wrap(self, env: Env) -> Env:
+        """The place to change what the agent sees, such as its rewards. Scores do not change."""
+        return env
 
-    def values(self, states: Array) -> Array:
-        """Q for each action, in the environment's own units of reward."""
-        return self.network.forward(states) / self.settings.reward_scale
+    def view(self, env: Env) -> Env:
+        """Give `env` flat states, with a 1 among 0s for a discrete one, and actions from 0."""
+        env = gym.wrappers.FlattenObservation(self.wrap(env))
+        first = getattr(self.action_space, "start", 0)
+        return gym.wrappers.TransformAction(env, lambda a: first + a, None) if first else env
 
-    def policy(self) -> Callable[[Any], int]:
-        """A greedy pilot for one episode of `gym.make(...)`. Call it at every step."""
-        spaces = self.observation_space, self.action_space
-        return environments.stock_policy(self.greedy, *spaces, self.settings.hold)
-
-
-# --- Running it: plumbing/ makes the environment, calls `train`, tests and saves ------------------
+    def policy(self) -> Policy:
+        """A greedy pilot for one episode, which speaks the environment's own language."""
+        first, flatten = getattr(self.action_space, "start", 0), gym.spaces.flatten
+        return lambda seen: (first + self.greedy(flatten(self.observation_space, seen))).tolist()
 
 
-def run(
-    out: str | Path | None = None, until_solved: bool = False, quiet: bool = False, **changes: Any
-) -> dict[str, Any]:
-    """Train, test and save: `run(env="CartPole-v1", gamma=0.9)`. Returns result.json's contents."""
-    return runs.start(Agent, train, choose(**changes), out, until_solved, quiet)
+class Tally(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps the environment's own score, beneath whatever the agent wraps around it."""
+
+    steps = 0  # in all episodes
+
+    def reset(self, **arguments: Any) -> Any:
+        self.score, self.length, self.over = 0.0, 0, False
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        _, reward, terminated, truncated, _ = outcome = self.env.step(action)
+        self.steps, self.length = self.steps + 1, self.length + 1
+        self.score, self.over = self.score + float(reward), terminated or truncated
+        return outcome
 
 
-def load(folder: str | Path) -> Agent:
-    """The best agent of a saved run."""
-    agent: Agent = storage.load_best(Agent, folder)
-    return agent
+class Step(NamedTuple):
+    transition: Transition
+    loss: float | None  # if there was an update
+    episode_over: bool
+    score: float  # of the episode so far
+    length: int
 
 
-def figures(folder: str | Path) -> dict[str, Any]:
-    """The matplotlib figures of a saved run, by name."""
-    return command.figures(Agent, folder)
+def train(agent: Agent, env: Env) -> Iterator[Step]:
+    """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
+    settings, tally = agent.settings, Tally(env)
+    env, tally.steps, over = agent.view(tally), agent.steps, True
+    while agent.progress < 1:
+        if over:
+            state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
+        action = agent.act(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        over = bool(terminated or truncated)
+        agent.steps = tally.steps
+        agent.episodes += over
+
+        discount = 0.0 if terminated else settings.gamma  # as in chapter 1, not 0 if truncated
+        transition = Transition(state, action, float(reward), next_state, discount)
+        agent.transitions += 1
+        agent.remember(transition, over)
+
+        loss = None
+        if agent.transitions >= settings.warmup and agent.update_is_due():
+            loss = agent.learn()
+            agent.updates += 1
+            agent.update_target_network()
+
+        state = next_state
+        yield Step(transition, loss, over, tally.score, tally.length)
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    command.main(Agent, train, argv)
+def play(agent: Agent, env: Env, seed: int, policy: Policy | None = None) -> float:
+    """The score of one episode with no exploring and no learning."""
+    tally, policy = Tally(env), policy or agent.policy()
+    env = agent.wrap(tally)
+    observation, _ = env.reset(seed=seed)
+    while not tally.over:
+        observation, *_ = env.step(policy(observation))
+    return tally.score
+
+
+def land() -> None:
+    """A whole experiment."""
+    env = gym.make("LunarLander-v3")
+    agent = Agent(Settings(), env.observation_space, env.action_space)
+    for step in train(agent, env):
+        if step.episode_over and agent.episodes % 50 == 0:
+            print(f"step {agent.steps:7,}  episode {agent.episodes:4}  score {step.score:4.0f}")
+    scores = [play(agent, env, seed=2**31 + i) for i in range(100)]  # seeds that training never had
+    print(f"Mean of 100 fresh episodes: {np.mean(scores):.1f}. 200 counts as solved.")
+
+
+# --- That was all of DQN. plumbing/ adds flags, saving, figures and films: see docs/runs.md -------
+
+
+def __getattr__(name: str) -> Any:
+    """Fetch `lander.run` and the other tools on demand, so that this file also works alone."""
+    if name in ("run", "resume", "load", "test", "film", "figures", "History"):
+        return getattr(import_module("plumbing.dqn.api"), name)
+    raise AttributeError(f"module 'lander' has no attribute {name!r}")
+
+
+def main(argv: list[str] | None = None) -> None:
+    if find_spec("plumbing"):
+        import_module("plumbing.dqn.command").main(argv)
+    else:
+        land()
 
 
 if __name__ == "__main__":

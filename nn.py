@@ -17,7 +17,8 @@ to similar ones. Training repeats three moves, and nothing here is about reinfor
 Run `python nn.py` to check the gradients and fit a curve.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -30,7 +31,10 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 
 class Layer(Protocol):
-    """Any object with these two methods is a layer. `backward` is one link of the chain rule."""
+    """Any object with these two methods is a layer. `backward` is one link of the chain rule.
+
+    A layer with a weight `thing` makes `d_thing` too, in `__init__`, and `backward` fills it.
+    """
 
     def forward(self, x: Array) -> Array:
         """Return y, and remember whatever `backward` will need."""
@@ -63,8 +67,8 @@ class Linear:
         return y
 
     def backward(self, d_y: Array) -> Array:
-        np.matmul(self.x.T, d_y, out=self.d_W)  # in place: (inputs, batch) @ (batch, outputs)
-        self.d_b[:] = d_y.sum(axis=0)
+        self.d_W = self.x.T @ d_y  # (inputs, batch) @ (batch, outputs)
+        self.d_b = d_y.sum(axis=0)
         return d_y @ self.W.T  # (batch, outputs) @ (outputs, inputs)
 
 
@@ -111,30 +115,24 @@ class ELU:
 ACTIVATIONS: dict[str, Callable[[], Layer]] = {"relu": ReLU, "tanh": Tanh, "elu": ELU}
 
 
-def cut(flat: Array, sizes: Sequence[int]) -> list[Array]:
-    """Cut a vector into a matrix for each linear layer: its W, with its b as one more row.
+def weights_in(part: Any) -> Iterator[tuple[Any, str]]:
+    """Find the weights of a layer, and of any layers inside it: each `thing` with a `d_thing`.
 
-    The matrices are views, not copies, so a change to the vector shows in them:
-
-    >>> flat = np.arange(7)
-    >>> first, second = cut(flat, sizes=[1, 2, 1])
-    >>> flat += 10
-    >>> first.tolist(), second.tolist()
-    ([[10, 11], [12, 13]], [[14], [15], [16]])
+    >>> [name for layer, name in weights_in([Linear(np.ones((2, 1)), np.ones(1)), ReLU()])]
+    ['W', 'b']
     """
-    matrices = []
-    for inputs, outputs in pairwise(sizes):
-        count = (inputs + 1) * outputs
-        matrices.append(flat[:count].reshape(inputs + 1, outputs))
-        flat = flat[count:]
-    return matrices
+    if isinstance(part, list | tuple):
+        for layer in part:
+            yield from weights_in(layer)
+    elif hasattr(part, "backward"):
+        for name, value in vars(part).items():
+            if hasattr(part, f"d_{name}") and name not in ("x", "y"):
+                yield part, name
+            yield from weights_in(value)
 
 
 class MLP:
     """A multi-layer perceptron: linear layers of the given sizes, with an activation between.
-
-    All weights live in one flat vector, `params`, and all gradients in another, `grads`. Each layer
-    works on a view of its own stretch, so copying or updating the whole network takes one line.
 
     >>> network = MLP([8, 64, 4], np.random.default_rng(0))
     >>> network.params.shape                       # (8 + 1) * 64 + (64 + 1) * 4
@@ -150,29 +148,49 @@ class MLP:
         activation: Callable[[], Layer] = ReLU,
         dtype: type = np.float32,
     ) -> None:
-        count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
-        self.params: Array = np.zeros(count, dtype)
-        self.grads: Array = np.zeros(count, dtype)
+        self.dtype = dtype
         self.layers: list[Layer] = []
-        for params, grads in zip(cut(self.params, sizes), cut(self.grads, sizes), strict=True):
-            linear = Linear(W=params[:-1], b=params[-1])
-            linear.d_W, linear.d_b = grads[:-1], grads[-1]  # now its `backward` fills self.grads
+        for inputs, outputs in pairwise(sizes):
             # Random, or all units would learn the same thing. Smaller when there are more inputs
             # to add up, or the signal would grow from layer to layer.
-            params[:] = rng.uniform(-1, 1, params.shape) / np.sqrt(len(linear.W))
-            self.layers += [linear, activation()]
+            rows = rng.uniform(-1, 1, (inputs + 1, outputs)) / np.sqrt(inputs)
+            self.layers += [Linear(W=rows[:-1], b=rows[-1]), activation()]
         self.layers.pop()  # no activation after the last layer: an output may be any number
+        self.gather()
+
+    def gather(self) -> None:
+        """Move all weights into one flat vector, `params`. Call this again if you add a layer.
+
+        Each layer is left with a view of its own stretch, not a copy. So one line can update or
+        copy the whole network:
+
+        >>> network = MLP([2, 1], np.random.default_rng(0))
+        >>> network.params[:] = [3, 4, 1]
+        >>> network.layers[0].W.tolist(), network.layers[0].b.tolist()
+        ([[3.0], [4.0]], [1.0])
+        """
+        weights = list(weights_in(self))
+        self.params: Array = np.concatenate([getattr(*w) for w in weights], None, dtype=self.dtype)
+        rest = self.params
+        for layer, name in weights:
+            weight = np.asarray(getattr(layer, name))
+            setattr(layer, name, rest[: weight.size].reshape(weight.shape))
+            rest = rest[weight.size :]
+        self.grads = np.zeros_like(self.params)  # their gradients, in the same order
+        self.gradient_getters = [partial(getattr, layer, f"d_{name}") for layer, name in weights]
 
     def forward(self, x: Array) -> Array:
-        x = np.asarray(x, self.params.dtype)
+        """Pass x through the layers in order: the output of each is the input of the next."""
+        x = np.asarray(x, self.dtype)
         for layer in self.layers:
             x = layer.forward(x)
         return x
 
     def backward(self, d_y: Array) -> Array:
-        """Backpropagation: pass the gradient from the last layer to the first, filling `grads`."""
+        """Backpropagation: pass the gradient from the last layer to the first. Fills `grads`."""
         for layer in reversed(self.layers):
             d_y = layer.backward(d_y)
+        np.concatenate([get() for get in self.gradient_getters], None, out=self.grads)
         return d_y
 
 
@@ -290,22 +308,24 @@ def check_gradient(loss: Callable[[], float], x: Array, d_x: Array, name: str = 
 
 
 def check_layer(layer: Layer, x: Array) -> float:
-    """Check d_x of a layer or a whole MLP, and d_W wherever an array W has one beside it.
+    """Check d_x of a layer or a whole MLP, and the gradient of each of its weights.
 
     The loss is sum(y * d_y), whose gradient is d_y. A d_y of all ones would hide many bugs.
     """
+    weights = list(weights_in(layer))
     y = layer.forward(x)
     d_y = np.random.default_rng(0).normal(size=y.size).reshape(y.shape)
-    checks = {"x": (x, layer.backward(d_y))}
-    for number, part in enumerate(layer.layers if isinstance(layer, MLP) else [layer]):
-        for name, value in vars(part).items():
-            if hasattr(part, f"d_{name}"):
-                checks[f"layer {number} {name}"] = value, getattr(part, f"d_{name}")
+    checks = [(x, layer.backward(d_y), "x")]
+    for part, name in weights_in(layer):
+        label = f"{type(part).__name__}.{name}"
+        if (part, name) not in weights:
+            raise AssertionError(f"{label} would never be trained: make d_{name} in __init__")
+        checks.append((getattr(part, name), getattr(part, f"d_{name}"), label))
 
     def loss() -> float:
         return float((layer.forward(x) * d_y).sum())
 
-    return max(check_gradient(loss, *checks[name], name) for name in reversed(checks))
+    return max(check_gradient(loss, *check) for check in reversed(checks))
 
 
 def main() -> None:

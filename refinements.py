@@ -1,47 +1,138 @@
-"""After chapter 4: the refinements that make DQN learn in seconds.
+"""Chapter 5. `Tuned`, the default agent: plain DQN, with a short override for each idea.
 
-Plain DQN needs none of this. The tuned preset adds four ideas, each behind a setting, and
-docs/results.md shows what happens without each.
+Plain DQN needs hundreds of thousands of steps to land, and other numbers for each new task. `Tuned`
+lands in a tenth of that, and has one setting for all small tasks.
 
-    hold       Repeat each action for a few steps, as the Atari DQN did. One puff of an engine
-               changes so little that the actions' Qs differ by less than the network's error, but
-               a burn is easy to tell from a coast. Gymnasium's `RepeatAction` does the repeating.
+    scaling    Networks learn best from numbers near 1, so measure the states and rewards as they
+               come. Then their units do not matter.
+    hold       One puff of an engine changes so little that the actions' Qs differ by less than the
+               network's error, but a burn is easy to tell from a coast. So in training, keep an
+               action up for a few steps. A transition is then one decision, however long.
     n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
-    lr_decay   Shrink the learning rate. Large steps learn fast, but only small ones settle.
-    scaling    Networks learn best from numbers near 1: `reward_scale`, and `Rescale` below.
+    schedules  Stop exploring early, and shrink the learning rate: only small steps settle.
 
-The lander leaves two more switched off: Double DQN, below, and prioritized replay, in replay.py.
+Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
+is worth. A variant of your own is written in just the same way: see examples/variants.py.
 """
 
-from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+import lander
+import nn
+from lander import Env, Policy
 from nn import Array
+from replay import NStep, PrioritizedReplay, Replay, Transition
+
+MEASURE_EVERY = 100  # transitions
+LONGEST_HOLD = 4  # steps
+
+
+@dataclass
+class Settings(lander.Settings):
+    steps: int = 100_000
+    epsilon_decay: float = 1.0
+    epsilon_min: float = 0.05
+    activation: str = "tanh"
+    loss: str = "huber"
+    lr: float = 0.002
+    buffer_size: int = 50_000
+    warmup: int = 300
+    update_every: int = 0  # decisions between updates; 0 is each, but at most one in two steps
+    tau: float = 0.025
+
+    normalize: bool = True  # measure each input, and bring it to a standard size
+    input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each
+    reward_scale: float = 0.0  # multiplies rewards inside the learner; 0 measures it
+    hold: int = 0  # steps for which an action is held; 0 holds while the state barely changes
+    n_step: int = 3  # decisions joined into one transition
+    explore_steps: int = 10_000  # epsilon falls in a line over these, unless epsilon_decay is set
+    lr_decay: float = 0.99  # the fraction of lr that is gone by the end
+    double: bool = False  # Double DQN: one network picks the next action, the other values it
+    prioritized: bool = False  # replay surprising transitions more often
+    importance: bool = True  # correct the bias of prioritized replay with weights
+
+
+OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, explore_steps=0, lr_decay=0.0)
+PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
+LANDER: dict[str, Any] = {"steps": 200_000}
+
+
+class Gauge:
+    """Measures each column of all the batches that it is shown, without keeping them.
+
+    >>> gauge = Gauge(columns=2)
+    >>> gauge.add(np.array([[1.0, 0], [3, 0]])), gauge.add(np.array([[5.0, 0], [7, 9]]))
+    (None, None)
+    >>> gauge.mean, gauge.variance[0].item(), gauge.is_switch   # (9 + 1 + 1 + 9) / 4
+    (array([4.  , 2.25]), 5.0, array([False,  True]))
+    """
+
+    def __init__(self, columns: int) -> None:
+        self.batches, self.mean, self.variance = 0, np.zeros(columns), np.zeros(columns)
+        self.low, self.high = np.full(columns, np.inf), np.full(columns, -np.inf)
+        self.is_switch = np.ones(columns, bool)  # so far, never between its lowest and its highest
+
+    def add(self, x: Array) -> None:
+        self.batches += 1
+        share, shift = 1 / self.batches, x.mean(axis=0) - self.mean
+        self.mean += share * shift
+        self.variance += share * (x.var(axis=0) + (1 - share) * shift**2 - self.variance)
+        self.low = np.minimum(self.low, x.min(axis=0))
+        self.high = np.maximum(self.high, x.max(axis=0))
+        self.is_switch &= ((x == self.low) | (x == self.high)).all(axis=0)
 
 
 class Rescale:
     """A first layer that learns nothing: it brings the inputs to useful sizes.
 
-    >>> Rescale(n_inputs=2, scale=[1, 100]).forward(np.array([0.5, 0.01]))
-    array([0.5, 1. ])
+    >>> layer, gauge = Rescale(n_inputs=3, scale=(1,)), Gauge(3)
+    >>> gauge.add(np.array([[300.0, 0, 7], [100, 0, 7], [200, 0, 7], [200, 9, 7]]))
+    >>> layer.fit(gauge, scale=(1,))   # 200 +- 70.7; a switch; a constant
+    >>> layer.forward(np.array([300, 9, 7])).round(2)
+    array([1.41, 2.25, 0.  ])
     """
 
-    def __init__(self, n_inputs: int, scale: Sequence[float]) -> None:
+    def __init__(self, n_inputs: int, scale: tuple[float, ...]) -> None:
         self.centre = np.zeros(n_inputs, np.float32)
         self.scale = np.full(n_inputs, scale, np.float32)
 
-    def fit(self, states: Array) -> None:
-        """For `normalize`, when the units are unknown: measure each input in its own range."""
-        ranges = np.ptp(states, axis=0)
-        self.centre[:] = states.mean(axis=0)
-        self.scale /= np.where(ranges > 0, ranges, np.maximum(abs(self.centre), 1))
+    def fit(self, gauge: Gauge, scale: tuple[float, ...]) -> None:
+        """A rare switch has a tiny spread, and dividing by that would drown all other inputs."""
+        span = gauge.high - gauge.low
+        unit = np.where(gauge.is_switch, span / 3, np.maximum(np.sqrt(gauge.variance), span / 30))
+        self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
 
     def forward(self, x: Array) -> Array:
         return (x - self.centre) * self.scale
 
     def backward(self, d_y: Array) -> Array:
         return d_y * self.scale
+
+
+class Hold(gym.Wrapper[Any, Any, Any, Any]):
+    """One step of this environment is several of the real one, with their rewards discounted."""
+
+    def __init__(self, env: Env, agent: "Tuned") -> None:
+        super().__init__(env)
+        self.agent = agent
+
+    def reset(self, **arguments: Any) -> Any:
+        self.state, info = self.env.reset(**arguments)
+        return self.state, info
+
+    def step(self, action: Any) -> Any:
+        agent, start, total = self.agent, self.state, 0.0
+        agent.held = 0
+        while True:
+            self.state, reward, terminated, truncated, info = self.env.step(action)
+            total += agent.settings.gamma**agent.held * float(reward)
+            agent.held += 1
+            if terminated or truncated or not agent.keeps_holding(start, self.state):
+                return self.state, total, terminated, truncated, info
 
 
 def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:
@@ -54,5 +145,144 @@ def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: A
     >>> double_td_target(np.array([-1.0]), np.array([0.5]), next_q, chooser_q)
     array([2.])
     """
-    target: Array = reward + discount * next_q[np.arange(len(next_q)), chooser_q.argmax(axis=1)]
-    return target
+    chosen = np.take_along_axis(next_q, chooser_q.argmax(axis=1, keepdims=True), axis=1)
+    return lander.td_target(reward, discount, chosen)
+
+
+class Tuned(lander.Agent):
+    settings: Settings
+
+    def __init__(
+        self, settings: Settings, observation_space: gym.Space[Any], action_space: gym.Space[Any]
+    ) -> None:
+        super().__init__(settings, observation_space, action_space)
+        self.rescale = Rescale(self.n_inputs, settings.input_scale)
+        self.network.layers.insert(0, self.rescale)
+        self.target_network.layers.insert(0, self.rescale)
+        self.reward_scale = settings.reward_scale or 1.0
+        self.inputs, self.returns = Gauge(self.n_inputs), Gauge(1)
+        self.recent: list[tuple[Array, float]] = []  # states and running returns, to be measured
+        self.running_return = 0.0
+        self.held, self.tolerance = 1, np.zeros(self.n_inputs, np.float32)
+        self.n_step = NStep(settings.n_step)
+        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0
+
+    def remember(self, transition: Transition, episode_over: bool) -> None:
+        state, action, reward, next_state, discount = transition
+        self.running_return = self.settings.gamma**self.held * self.running_return + reward
+        self.recent.append((state, self.running_return))
+        self.running_return *= not episode_over
+        if len(self.recent) == MEASURE_EVERY or self.transitions == self.settings.warmup:
+            self.measure()
+        decision = Transition(state, action, reward, next_state, discount**self.held)
+        for joined in self.n_step.push(decision, episode_over):
+            super().remember(joined, episode_over)
+
+    # --- Scaling ----------------------------------------------------------------------------------
+
+    def measure(self) -> None:
+        """This goes on after the warm-up, since a better agent meets new states and rewards."""
+        states, returns = zip(*self.recent, strict=True)
+        self.recent.clear()
+        self.inputs.add(np.array(states, float))
+        self.returns.add(np.array(returns)[:, None])
+        self.tolerance[:] = np.where(self.inputs.is_switch, 0, np.sqrt(self.inputs.variance) / 2)
+        if self.settings.normalize:
+            self.rescale.fit(self.inputs, self.settings.input_scale)
+        typical = np.sqrt(self.returns.mean**2 + self.returns.variance).item()
+        largest = max(-self.returns.low.item(), self.returns.high.item())
+        if largest and not self.settings.reward_scale:
+            self.reward_scale = 4 / max(typical, largest / 4)
+
+    def recall(self) -> Transition:
+        self.slots = self.replay.sample(self.settings.batch_size)
+        batch = self.replay.batch(self.slots)
+        return batch._replace(reward=batch.reward * self.reward_scale)
+
+    def values(self, states: Array) -> Array:
+        """In the environment's own units of reward."""
+        return super().values(states) / self.reward_scale
+
+    # --- Holding ----------------------------------------------------------------------------------
+
+    def view(self, env: Env) -> Env:
+        self.end_joining()  # an earlier loop may have stopped in mid-episode
+        return Hold(super().view(env), self)
+
+    def keeps_holding(self, start: Array, state: Array) -> bool:
+        """Unless told how long, hold only while every input stays near where it was.
+
+        A state that has barely changed would get the same action anyway, but any news ends a hold.
+        """
+        if self.settings.hold:
+            return self.held < self.settings.hold
+        return self.held < LONGEST_HOLD and not np.count_nonzero(
+            abs(state - start) > self.tolerance
+        )
+
+    def policy(self) -> Policy:
+        """A pilot holds only if `hold` says so. Otherwise it is free to do better at every step."""
+        choose, coming = super().policy(), list[Any]()
+
+        def pilot(observation: Any) -> Any:
+            if not coming:
+                coming.extend([choose(observation)] * self.settings.hold)
+            return coming.pop()
+
+        return pilot if self.settings.hold > 1 else choose
+
+    # --- N-step returns ---------------------------------------------------------------------------
+
+    def explore(self) -> Any:
+        """What follows a random action says nothing of how good the one before it was."""
+        self.end_joining()
+        return super().explore()
+
+    def end_joining(self) -> None:
+        for joined in self.n_step.release(keep=0):
+            super().remember(joined, False)
+
+    # --- Schedules --------------------------------------------------------------------------------
+
+    @property
+    def epsilon(self) -> float:
+        if self.settings.epsilon_decay < 1 or not self.settings.explore_steps:
+            return super().epsilon
+        return max(self.settings.epsilon_min, 1 - self.steps / self.settings.explore_steps)
+
+    @property
+    def lr(self) -> float:
+        return self.first_lr * (1 - self.settings.lr_decay * min(self.progress, 1))
+
+    def update_is_due(self) -> bool:
+        if self.settings.update_every:
+            return super().update_is_due()
+        return self.steps >= self.updated_at + 2
+
+    def learn(self) -> float:
+        self.updated_at = self.steps
+        self.optimiser.lr = self.lr
+        return super().learn()
+
+    # --- Switched off: Double DQN and prioritized replay ------------------------------------------
+
+    def targets(self, batch: Transition) -> Array:
+        if not self.settings.double:
+            return super().targets(batch)
+        next_q = self.target_network.forward(batch.next_state)
+        chooser_q = self.network.forward(batch.next_state)
+        return double_td_target(batch.reward, batch.discount, next_q, chooser_q)
+
+    def make_replay(self) -> Replay:
+        if self.settings.prioritized:
+            return PrioritizedReplay(self.settings.buffer_size, self.n_inputs, self.rng)
+        return super().make_replay()
+
+    def loss(self, predictions: Array, targets: Array) -> tuple[float, Array]:
+        """The correction grows from 0.4 to 1, because bias matters most when learning settles."""
+        if not isinstance(self.replay, PrioritizedReplay):
+            return super().loss(predictions, targets)
+        weights = self.replay.weights(self.slots, correction=0.4 + 0.6 * min(self.progress, 1))
+        self.replay.reprioritize(self.slots, targets - predictions)
+        loss = nn.LOSSES[self.settings.loss]
+        return loss(predictions, targets, weights if self.settings.importance else 1)

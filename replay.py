@@ -102,7 +102,10 @@ class NStep:
     def push(self, transition: Transition, episode_over: bool) -> Iterator[Transition]:
         """Yield those that are ready. When an episode ends, all are: none may span two episodes."""
         self.waiting.append(transition)
-        while len(self.waiting) == self.n or (episode_over and self.waiting):
+        return self.release(keep=0 if episode_over else self.n - 1)
+
+    def release(self, keep: int) -> Iterator[Transition]:
+        while len(self.waiting) > keep:
             yield reduce(join, self.waiting)
             self.waiting.popleft()
 

@@ -5,22 +5,23 @@
 One seed proves little: two runs with the same settings can differ more than two settings do.
 """
 
+import json
 import math
-import multiprocessing
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager, nullcontext
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import lander
-from lander_settings import Settings, choose
-from plumbing import flags, runs, storage, summaries
 from plumbing.averages import rounded
+from plumbing.dqn import api, flags, limits, plans, runs, storage, summaries, workers
+from plumbing.dqn.storage import Result
+from plumbing.dqn.workers import Job
 from plumbing.errors import InputError, Parser, check_range, installed, one_line_errors
 from plumbing.progress import Progress
 
@@ -35,60 +36,46 @@ def sweep(
     executor: Executor | None = None,
     until_solved: bool = False,
     **fixed: Any,
-) -> list[dict[str, Any]]:
+) -> list[Result]:
     """Train each variant on `seeds` seeds, counting up from `seed`. Returns summary.csv's rows.
 
-    `vary` is a grid, such as {"lr": [0.001, 0.01], "tau": [0.01, 0.1]}, or a list of variants,
+    `vary` is a grid, such as {"lr": [0.001, 0.01], "agent": [Tuned, Mine]}, or a list of variants,
     such as [{"lr": 0.001, "tau": 0.1}, {"double": True}]. `fixed` settings apply to all.
     """
-    variants = {summaries.label(changes): changes for changes in variants_of(vary, seeds)}
-    jobs: dict[Path, Settings] = {}
-    groups: dict[str, list[Path]] = {}
-    for label, changes in variants.items():
-        settings = settings_for(fixed, changes)
-        runs.prepare(settings, until_solved).close()  # refuse bad input before anything trains
-        for seed in range(settings.seed, settings.seed + seeds):
-            folder = folder_for(out, changes, seed)
-            if folder in jobs:
-                raise InputError(f"two variants would share {folder.parent}. Sweep them apart.")
-            jobs[folder] = replace(settings, seed=seed)
-            groups.setdefault(label, []).append(folder)
-
-    results = {f: done for f in jobs if (done := finished(f, jobs[f], until_solved))}
-    progress = Progress(len(jobs), len(results))
-    progress.say(f"{len(jobs)} runs in {out}, of which {len(results)} are already finished.")
-    with nullcontext(executor) if executor else all_cores() as pool:
-        futures = {
-            pool.submit(work, folder, settings, until_solved): folder
-            for folder, settings in jobs.items()
-            if folder not in results
+    variants = variants_of(vary, seeds)
+    requests = requests_for(variants, fixed | {"until_solved": until_solved})
+    jobs: dict[Path, Job] = {}
+    groups, idle = [], []
+    for changes, request in zip(variants, requests, strict=True):
+        plan, agent, env = plans.prepare(**Job(request).fresh())  # refuse before anything trains
+        env.close()
+        idle.append(limits.idle_settings(agent))
+        plans.warn_of_waste(agent, {})
+        first = agent.settings.seed
+        group = {
+            folder_for(out, changes, seed): Job(request, seed=seed, code=plan.code)
+            for seed in range(first, first + seeds)
         }
-        for future in as_completed(futures):
-            folder = futures[future]
-            result = results[folder] = future.result()
-            outcome = "diverged" if result["diverged"] else rounded(result["test_mean"])
-            name = f"{folder.parent.name} {folder.name}"
-            progress.show(len(results), f"{len(results)}/{len(jobs)}  {name}: {outcome}")
+        if group.keys() & jobs.keys():
+            name = summaries.label(changes)
+            raise InputError(f"two variants are both called {name}. Rename one, or leave it out.")
+        for path in folder_for(out, changes, first).parent.glob("seed-*/checkpoint.npz"):
+            check_reusable(path.parent, plan, asdict(agent.settings))
+        jobs |= group
+        groups.append(list(group))
+    for name in {name for changes in variants for name in changes}:
+        if all(name in unused for unused in idle):
+            raise InputError(f"varying {name} would change nothing. Add {idle[0][name]}.")
 
-    rows = [
-        summaries.row(label, variants[label], [results[folder] for folder in folders])
-        for label, folders in groups.items()
-    ]
-    summaries.write(Path(out, "summary.csv"), rows)
-    progress.say("")
+    results = run_all(jobs, out, executor)
+    outcomes = [[results[folder] for folder in group] for group in groups]
+    rows = [summaries.row(v, o, outcomes[0]) for v, o in zip(variants, outcomes, strict=True)]
     print(summaries.table(rows))
+    summaries.write(Path(out, "summary.csv"), rows)
     if installed("matplotlib"):
-        from plumbing.plots import sweep_figure
-
-        histories = {label: list(map(storage.load_history, f)) for label, f in groups.items()}
-        envs = ", ".join(sorted({settings.env for settings in jobs.values()}))
-        sweep_figure(histories, envs).savefig(Path(out, "curves.png"))
+        named = {row["setting"]: group for row, group in zip(rows, groups, strict=True)}
+        api.figures(named)["curves"].savefig(Path(out, "curves.png"))
     return rows
-
-
-def folder_for(out: str | Path, changes: Changes, seed: int) -> Path:
-    name = re.sub(r"[^\w=.+-]+", "_", summaries.label(changes))
-    return Path(out, name, f"seed-{seed}").absolute()
 
 
 def variants_of(vary: Mapping[str, Sequence[Any]] | Sequence[Changes], seeds: int) -> list[Changes]:
@@ -96,87 +83,93 @@ def variants_of(vary: Mapping[str, Sequence[Any]] | Sequence[Changes], seeds: in
     size = math.prod(map(len, vary.values())) if isinstance(vary, Mapping) else len(vary)
     check_range("the number of runs", size * seeds, 1, MAX_RUNS)
     if isinstance(vary, Mapping):
-        return [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
-    return list(vary)
-
-
-def settings_for(fixed: Changes, changes: Changes) -> Settings:
-    """A name such as `env_arg.gravity` changes one of the environment's own arguments."""
-    if "seed" in changes:
+        vary = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
+    if any("seed" in changes for changes in vary):
         raise InputError(
             "the seed is not a setting to vary. Use --seeds, and --seed for the first."
         )
-    given = {**fixed, **changes}
-    args = {n.partition(".")[2]: given.pop(n) for n in changes if n.startswith("env_arg.")}
-    return choose(**given | {"env_args": given.get("env_args", {}) | args})
+    return [changes for i, changes in enumerate(vary) if changes not in vary[:i]]
 
 
-def finished(folder: Path, settings: Settings, until_solved: bool) -> runs.Result | None:
-    """The result, if `folder` has one. A run with other settings is never reused or replaced."""
-    if not folder.exists():
-        return None
+def requests_for(variants: Sequence[Changes], fixed: Changes) -> list[dict[str, Any]]:
+    """The arguments of `lander.run`. A setting that only some agents have goes to those alone."""
+    requests = [{**fixed, **changes} for changes in variants]
+    owned = [limits.kinds(plans.class_for(r.get("agent"), "tuned", r)).keys() for r in requests]
+    for request, own in zip(requests, owned, strict=True):
+        for name in list(request):
+            if name.startswith("env_arg."):
+                request["env_args"] = {**request.get("env_args", {}), name[8:]: request.pop(name)}
+            elif name in fixed and name not in own and any(name in theirs for theirs in owned):
+                del request[name]
+    return requests
+
+
+def folder_for(out: str | Path, changes: Changes, seed: int) -> Path:
+    name = re.sub(r"[^\w=.+-]+", "_", summaries.label(changes))
+    return Path(out, name, f"seed-{seed}").absolute()
+
+
+def check_reusable(folder: Path, plan: plans.Plan, settings: Changes) -> None:
+    """A run with other settings or other code is never reused, replaced or averaged in."""
     with storage.opened(folder, "checkpoint.npz") as (meta, _):
-        if "retired" in meta:
-            raise InputError(f"{folder} was run with {meta['retired']}. Choose another --out.")
-        log = meta["log"]
-        theirs = asdict(Settings(**meta["settings"]))
-        theirs |= {"steps": log["budget"], "until_solved": log["until_solved"]}
-    for name, value in (asdict(settings) | {"until_solved": until_solved}).items():
-        if theirs[name] != value:
+        theirs = asdict(meta["plan"]) | meta["settings"]
+    if theirs["code"] != plan.code:
+        raise InputError(f"{folder} was run with other code. Choose another --out, or delete it.")
+    for name, value in json.loads(json.dumps(asdict(plan) | dict(settings))).items():
+        if name not in ("seed", "signature", "agent") and theirs.get(name) != value:
             raise InputError(
-                f"{folder} was run with {name} {theirs[name]}, not {value}. Choose another --out."
+                f"{folder} was run with {name} {theirs.get(name)}, not {value}. "
+                "Choose another --out."
             )
-    return storage.load_result(folder)
 
 
-def work(folder: Path, settings: Settings, until_solved: bool) -> runs.Result:
-    if folder.exists():
-        return runs.resume(lander.Agent, lander.train, folder, None, settings.env, quiet=True)
-    return runs.start(lander.Agent, lander.train, settings, folder, until_solved, quiet=True)
+def run_all(
+    jobs: Mapping[Path, Job], out: str | Path, executor: Executor | None
+) -> dict[Path, Result]:
+    results = {folder: result for folder in jobs if (result := storage.load_result(folder))}
+    progress = Progress(len(jobs), len(results))
+    progress.say(f"{len(jobs)} runs in {out}, of which {len(results)} are already finished.")
+    with nullcontext(executor) if executor else workers.all_cores() as pool:
+        futures = {pool.submit(work, f, job): f for f, job in jobs.items() if f not in results}
+        for future in as_completed(futures):
+            folder = futures[future]
+            result = results[folder] = future.result()
+            outcome = "diverged" if result["diverged"] else rounded(result["test_mean"])
+            name = f"{folder.parent.name} {folder.name}"
+            progress.show(len(results), f"{len(results)}/{len(jobs)}  {name}: {outcome}")
+    progress.say("")
+    return results
 
 
-@contextmanager
-def all_cores() -> Iterator[Executor]:
-    """A process per core, each with one thread for matrix products, so that they do not fight."""
-    before = os.environ.copy()
-    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[name] = "1"  # read when NumPy loads, which a spawned process does anew
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
-    try:
-        yield pool
-    except BaseException:
-        for worker in multiprocessing.active_children():
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-        os.environ.clear()
-        os.environ.update(before)
+def work(folder: Path, job: Job) -> Result:
+    request = job.fresh()
+    code = request.pop("code")
+    if (folder / "checkpoint.npz").exists():
+        return runs.resume(folder, request.get("agent"), request.get("env"), {}, True, code)
+    plan, agent, env = plans.prepare(**request)
+    return runs.start(replace(plan, code=code), agent, env, folder, quiet=True)
 
 
 @one_line_errors()
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(description="Run a grid of settings over several seeds, on all cores.")
     parser.add_argument(
         "--vary",
-        type=flags.variation,
         action="append",
         default=[],
         metavar="NAME=V1,V2,...",
-        help="for example lr=0.001,0.01 or hidden=32x32,64x64 or env-arg.gravity=-5,-10",
+        help="such as lr=0.001,0.01 or hidden=32x32,64 or env-arg.gravity=-5,-9 or agent=m:A,m:B",
     )
-    parser.add_argument(
-        "--seeds", type=int, default=5, metavar="N", help="runs of each (default 5)"
-    )
+    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each (5)")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for all the runs")
-    parser.add_argument("--until-solved", action="store_true", help="stop each run once solved")
-    flags.add_settings(parser)
-    args = parser.parse_args()
+    types = flags.add_settings(parser, argv)
+    args = parser.parse_args(argv)
     grid: dict[str, list[Any]] = {}
-    for name, values in args.vary:
+    for name, values in (flags.variation(text, types) for text in args.vary):
         grid.setdefault(name, []).extend(values)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # and so wait for the workers to save
     try:
-        sweep(grid, args.seeds, args.out, None, args.until_solved, **flags.given_settings(args))
+        sweep(grid, args.seeds, args.out, **flags.given(args, types))
     except KeyboardInterrupt:
         print("\nStopped. Give the same command again to go on.")
         raise

@@ -6,12 +6,13 @@ Finished jobs are kept in runs/benchmarks.jsonl, and repeated only if the code u
 from collections.abc import Callable, Sequence
 from statistics import median
 
+from lander_settings import choose
+from plumbing.limits import check_names
+
 from benchmarks import peers
 from benchmarks.protocol import WARM
 from benchmarks.record import PEERS, Job, measure
-from lander_settings import choose
 from plumbing.errors import Parser, check_range, one_line_errors
-from plumbing.limits import check_names
 
 PEER_SEEDS = range(1000, 1005)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from lander_settings import Settings, choose
 
 import lander
 from benchmarks.peers import train_peer
 from benchmarks.protocol import Referee
-from lander_settings import Settings, choose
 from plumbing.averages import running_mean
 from plumbing.environments import for_agent, make_stock
 from replay import Transition

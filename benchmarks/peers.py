@@ -3,8 +3,9 @@
 import importlib
 from typing import Any
 
-from benchmarks.protocol import Referee
 from lander_settings import Settings
+
+from benchmarks.protocol import Referee
 from plumbing.environments import for_agent, make_stock
 
 ENV = "LunarLander-v3"

@@ -13,42 +13,47 @@ smooth function of the action. So the chain rule gives it: backpropagate through
 into the actor. A bonus for randomness keeps the actor exploring, in place of epsilon.
 
 This is soft actor-critic (Haarnoja et al., 2018) cut down to one critic, which ignores the bonus.
-Run `python -m examples.actor_critic`.
+It shares the loop and the tools of lander.py: run `python -m examples.actor_critic`.
 """
 
-from collections.abc import Iterator
-from statistics import fmean
+import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.wrappers import TransformObservation
 
+import lander
 import nn
-from lander import follow
-from lander_settings import choose
+import refinements
 from nn import Array
-from plumbing.environments import Env, counted, make_stock, play
-from plumbing.errors import Parser, check_range, one_line_errors
-from plumbing.progress import Progress
-from plumbing.scoring import episode_seeds, in_words, summarise
-from replay import NStep, Replay, Transition
+from replay import Replay
 
-ENV, STATES, THROTTLES = "LunarLanderContinuous-v3", 8, 2
-DQN = choose()  # the hold, discount and input scale are those of lander.py
-LR, TAU, N_STEP, BATCH, WARMUP = 0.002, 0.03, 3, 64, 500
-REWARD_SCALE = 0.05
 BONUS = 0.003  # what a unit of randomness is worth, in scaled reward
+
+
+@dataclass
+class Settings(refinements.Settings):
+    steps: int = 500_000
+    gamma: float = 0.9937
+    lr: float = 0.002
+    tau: float = 0.03
+    buffer_size: int = 100_000
+    update_every: int = 1
+    warmup: int = 500
+    hold: int = 4
+    n_step: int = 3
+    reward_scale: float = 0.05
 
 
 def sample(actor: nn.MLP, states: Array, noise: Array) -> tuple[Array, Array]:
     """The actions and the spreads. The network gives log(spread), so no spread is negative."""
-    outputs = actor.forward(states)
-    mean, spread = outputs[..., :THROTTLES], np.exp(outputs[..., THROTTLES:])
+    outputs, throttles = actor.forward(states), noise.shape[-1]
+    mean, spread = outputs[..., :throttles], np.exp(outputs[..., throttles:])
     return np.tanh(mean + spread * noise), spread
 
 
 def q_values(critic: nn.MLP, states: Array, actions: Array) -> Array:
-    return critic.forward(np.hstack([states, actions]))[:, 0]
+    return critic.forward(np.concatenate([states, actions], axis=-1))[..., 0]
 
 
 def policy_gradient(actor: nn.MLP, critic: nn.MLP, states: Array, noise: Array) -> float:
@@ -62,104 +67,64 @@ def policy_gradient(actor: nn.MLP, critic: nn.MLP, states: Array, noise: Array) 
     slope = 1 - actions**2
     randomness = np.log(spread * slope + 1e-30).sum(axis=1)
 
-    d_actions = critic.backward(-np.ones_like(q)[:, None])[:, STATES:]  # which way lowers -Q?
+    d_inputs = critic.backward(-np.ones_like(q)[:, None])  # which way lowers -Q?
+    d_actions = d_inputs[:, states.shape[1] :]
     d_mean = d_actions * slope + BONUS * 2 * actions  # through tanh; log(slope) has slope -2 action
     d_log_spread = d_mean * spread * noise - BONUS
     actor.backward(np.hstack([d_mean, d_log_spread]) / len(states))
     return float((-q - BONUS * randomness).mean())
 
 
-class ActorCritic:
-    def __init__(self, seed: int) -> None:
-        self.rng = rng = np.random.default_rng(seed)
-        self.actor = nn.MLP([STATES, 64, 64, 2 * THROTTLES], rng)
-        self.critic, self.target = (nn.MLP([STATES + THROTTLES, 96, 96, 1], rng) for _ in range(2))
-        self.target.params[:] = self.critic.params
-        self.optimisers = nn.Adam(self.actor.params, LR), nn.Adam(self.critic.params, LR)
-        self.replay = Replay(100_000, STATES, rng, action=np.zeros(THROTTLES, np.float32))
+class ActorCritic(refinements.Tuned):
+    """`network` is the critic, so it has its target network, optimiser and schedule already."""
+
+    settings: Settings
+
+    def __init__(self, settings: Settings, *spaces: Any) -> None:
+        super().__init__(settings, *spaces)
+        self.network.layers.pop(0)  # the critic's inputs include actions, so we rescale by hand
+        self.target_network.layers.pop(0)
+        self.actor = nn.MLP([self.n_inputs, *settings.hidden, 2 * self.n_actions], self.rng)
+        self.actor_optimiser = nn.Adam(self.actor.params, settings.lr)
+
+    def make_network(self, sizes: list[int]) -> nn.MLP:
+        return nn.MLP([self.n_inputs + self.n_actions, 96, 96, 1], self.rng)
+
+    def make_replay(self) -> Replay:
+        throttles = np.zeros(self.n_actions, np.float32)
+        return Replay(self.settings.buffer_size, self.n_inputs, self.rng, action=throttles)
 
     def noise(self, states: Array) -> Array:
-        return self.rng.standard_normal((*states.shape[:-1], THROTTLES), np.float32)
+        return self.rng.standard_normal((*states.shape[:-1], self.n_actions), np.float32)
 
-    def act(self, states: Array) -> Array:
-        return sample(self.actor, states, self.noise(states))[0]
+    def act(self, state: Array) -> Array:
+        return sample(self.actor, self.rescale.forward(state), self.noise(state))[0]
 
     def greedy(self, states: Array) -> Array:
-        return sample(self.actor, states, np.zeros(THROTTLES))[0]
+        return sample(self.actor, self.rescale.forward(states), np.zeros(self.n_actions))[0]
 
-    def learn(self, lr: float) -> None:
-        batch = self.replay.batch(self.replay.sample(BATCH))
-        actor_optimiser, critic_optimiser = self.optimisers
-        actor_optimiser.lr = critic_optimiser.lr = lr
+    def values(self, states: Array) -> Array:
+        """One Q for each state: that of the actor's choice."""
+        q = q_values(self.network, self.rescale.forward(states), self.greedy(states))
+        return q[..., None] / self.reward_scale
+
+    def learn(self) -> float:
+        batch = self.recall()
+        states, next_states = map(self.rescale.forward, (batch.state, batch.next_state))
+        self.optimiser.lr = self.actor_optimiser.lr = self.lr
 
         # The critic: DQN's target, with the actor's choice where the max used to be.
-        next_value = q_values(self.target, batch.next_state, self.act(batch.next_state))
+        next_value = q_values(self.target_network, next_states, self.act(batch.next_state))
         target = batch.reward + batch.discount * next_value
-        _, d_q = nn.mse(q_values(self.critic, batch.state, batch.action), target)
-        self.critic.backward(d_q[:, None])
-        critic_optimiser.step(self.critic.grads)
-        follow(self.target.params, self.critic.params, TAU)
+        loss, d_q = nn.mse(q_values(self.network, states, batch.action), target)
+        self.network.backward(d_q[:, None])
+        self.optimiser.step(self.network.grads)
 
-        policy_gradient(self.actor, self.critic, batch.state, self.noise(batch.state))
-        actor_optimiser.step(self.actor.grads)
-
-
-def make_env() -> Env:
-    env, scale = counted(make_stock(ENV, {}), DQN.hold), np.array(DQN.input_scale, np.float32)
-    return TransformObservation(env, lambda state: state * scale, None)
-
-
-def train(agent: ActorCritic, steps: int) -> Iterator[dict[str, Any]]:
-    """The loop of lander.py. Yields each decision's `info`."""
-    env, n_step, info = make_env(), NStep(N_STEP), {"steps": 0}
-    state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
-    while info["steps"] < steps:
-        action = agent.act(state)
-        next_state, reward, terminated, truncated, info = env.step(action)
-        discount = 0.0 if terminated else DQN.gamma
-        step = Transition(state, action, REWARD_SCALE * float(reward), next_state, discount)
-        for transition in n_step.push(step, terminated or truncated):
-            agent.replay.add(transition)
-        if len(agent.replay) >= WARMUP:
-            agent.learn(LR * max(0, 1 - info["steps"] / steps))
-        state = env.reset()[0] if terminated or truncated else next_state
-        yield info
-
-
-def check_policy_gradient() -> float:
-    rng = np.random.default_rng(0)
-    actor = nn.MLP([STATES, 8, 2 * THROTTLES], rng, dtype=np.float64)
-    critic = nn.MLP([STATES + THROTTLES, 8, 1], rng, dtype=np.float64)
-    states, noise = rng.normal(size=(5, STATES)), rng.normal(size=(5, THROTTLES))
-
-    def loss() -> float:
-        return policy_gradient(actor, critic, states, noise)
-
-    loss()
-    return nn.check_gradient(loss, actor.params, actor.grads, "the actor's params")
-
-
-@one_line_errors()
-def main() -> None:
-    parser = Parser(description=f"Train an actor and a critic on {ENV}.")
-    parser.add_argument("--steps", type=int, default=500_000)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    check_range("steps", args.steps, 1, 10**9)
-    check_range("seed", args.seed, 0, 2**32 - 1)
-    print(f"The policy gradient matches finite differences to {check_policy_gradient():.0e}.")
-
-    agent, progress, scores = ActorCritic(args.seed), Progress(args.steps), []
-    for info in train(agent, args.steps):
-        if "episode" in info:
-            scores.append(info["episode"]["r"])
-        if scores and progress.due(info["steps"]):
-            text = f"step {info['steps']:7,}  episode {len(scores):4}"
-            progress.show(info["steps"], f"{text}  average {fmean(scores[-100:]):6.1f}")
-    episodes = play([make_env() for _ in range(10)], agent.greedy, episode_seeds(args.seed)[1])
-    progress.say("Test of the last weights, without noise, on 100 fresh episodes:")
-    print(f"  {in_words(summarise(episodes), ENV)}")
+        policy_gradient(self.actor, self.network, states, self.noise(states))
+        self.actor_optimiser.step(self.actor.grads)
+        return loss
 
 
 if __name__ == "__main__":
-    main()
+    task = "--agent examples.actor_critic:ActorCritic --env LunarLanderContinuous-v3"
+    lander.main(task.split() + sys.argv[1:])

@@ -17,7 +17,7 @@ def running_mean(values: ArrayLike, window: int = 100) -> NDArray[Any]:
     return np.asarray(sums / np.minimum(np.arange(len(sums)) + 1, window))
 
 
-def student_t(degrees: int) -> float:
+def student_t(degrees: float) -> float:
     """The 97.5th percentile of Student's t, by integrating its density in t = sqrt(n) tan(angle).
 
     >>> [round(student_t(n), 3) for n in (1, 4, 9, 1000)]
@@ -37,10 +37,36 @@ def interval(samples: ArrayLike) -> tuple[Any, Any]:
     return mean, student_t(size - 1) * array.std(axis=0, ddof=1) / np.sqrt(size)
 
 
-def rounded(score: float, beside: float = 0) -> str:
-    """A score for display. Where a win pays 1, one decimal would hide the result.
+def differ(first: ArrayLike, second: ArrayLike) -> bool:
+    """Whether two means are further apart than seeds would put them 19 times in 20 (Welch's test).
 
-    >>> rounded(278.46), rounded(0.674), rounded(4.17, beside=278.46)
-    ('278.5', '0.67', '4.2')
+    >>> differ([1, 2, 3], [7, 8, 9]), differ([1, 5, 9], [4, 8, 12]), differ([1], [100])
+    (True, False, False)
     """
-    return f"{score:.1f}" if max(abs(score), abs(beside)) >= 10 else f"{score:.2f}"
+    a, b = np.asarray(first, float), np.asarray(second, float)
+    if min(len(a), len(b)) < 2:
+        return False
+    u, v = a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)
+    degrees = (u + v) ** 2 / (u**2 / (len(a) - 1) + v**2 / (len(b) - 1)) if u + v else 1
+    return bool(abs(a.mean() - b.mean()) > student_t(max(degrees, 1)) * np.sqrt(u + v))
+
+
+def rounded(score: float, beside: float = 0) -> str:
+    """A score for display, to suit its size: one decimal would hide a win that pays 1.
+
+    >>> rounded(278.46), rounded(0.674), rounded(4.17, beside=278.46), rounded(-0.00004)
+    ('278.5', '0.67', '4.2', '-4e-05')
+    """
+    size = max(abs(score), abs(beside))
+    return f"{score:.1f}" if size >= 10 else f"{score:.2g}" if 0 < size < 0.1 else f"{score:.2f}"
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """A table in columns, each as wide as its widest cell.
+
+    >>> print(aligned([["state", "value"], ["s1", "-0.25"]]))
+    state  value
+    s1     -0.25
+    """
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

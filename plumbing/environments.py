@@ -1,139 +1,111 @@
-"""Make any Gymnasium environment look the same to an agent, and play episodes in it."""
+"""Make the user's environment from an id, a class, a function or an object."""
 
+import importlib
+import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from gymnasium import spaces, wrappers
-from numpy.typing import NDArray
 
 from plumbing.errors import InputError
 
 Env = gym.Env[Any, Any]
-Choose = Callable[[NDArray[Any]], NDArray[Any]]  # a batch of states -> an action for each
-
-STEP_CAP = 1000  # for an environment with no time limit, where a bad policy would never finish
-
-
-class Episode(NamedTuple):
-    score: float  # the environment's own return, undiscounted
-    length: int  # in the environment's own steps
-    ending: str  # "time-out"; otherwise "landing" or "crash" for the lander, "end" elsewhere
+OLD_API = (
+    "{} has the old gym API. Subclass gymnasium.Env, make reset(seed=None, options=None) return "
+    "(state, info), and make step return (state, reward, terminated, truncated, info)."
+)
 
 
-def make_stock(name: str, args: Mapping[str, Any]) -> Env:
-    """`gymnasium.make`, with errors that say what to do, and episodes that always end."""
+def imported(name: Any) -> Any:
+    """What `module:thing` names, if the module has such a thing. Otherwise `name` as it is."""
+    if not isinstance(name, str) or ":" not in name:
+        return name
+    module, _, thing = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # an installed command does not look here by itself
+    if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
+        raise InputError(f"cannot import {module!r}. For Thing in mine.py, write mine:Thing.")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG
-            env = gym.make(name, **args)
-    except gym.error.DependencyNotInstalled as error:
-        if "box2d" in str(error).lower():
-            raise InputError(f'{name} needs Box2D: pip install "gymnasium[box2d]"') from error
-        raise InputError(f"cannot make {name}: {error}") from error
-    except gym.error.DeprecatedEnv as error:
-        raise InputError(f"{name} is gone. {error}") from error
-    except (gym.error.Error, ImportError) as error:
-        raise InputError(
-            f"cannot find the environment {name}: {error} Give an id such as CartPole-v1, "
-            "or module:Name-v0 for your own."
-        ) from error
+        return getattr(importlib.import_module(module), thing, name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"cannot import {name}: {error}. Check the name, or install it.") from None
+
+
+def name_of(thing: Any) -> str:
+    """How a saved run names an agent's class or an environment."""
+    if isinstance(thing, str):
+        return thing.removeprefix("gymnasium:")
+    if hasattr(thing, "__qualname__"):
+        return f"{thing.__module__}:{thing.__name__}"
+    inner = getattr(thing, "unwrapped", thing)
+    return f"<{getattr(getattr(inner, 'spec', None), 'id', type(inner).__name__)} object>"
+
+
+def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
+    """The environment as its author wrote it, with errors that say what to do."""
+    name, source, args = name_of(source), imported(source), dict(args)
+    try:
+        if isinstance(source, str):
+            env = from_id(source, args)
+        else:
+            limit = args.pop("max_episode_steps", None)
+            if args and not callable(source):
+                raise TypeError(f"an object that is already made cannot take {', '.join(args)}")
+            env = source(**args) if callable(source) else source
+            if not isinstance(env, gym.Env):
+                other = f"{name} gives a {type(env).__name__}. Give a gymnasium.Env, or its id."
+                raise InputError(OLD_API.format(name) if hasattr(env, "step") else other)
+            env = env if limit is None else gym.wrappers.TimeLimit(env, limit)
     except (TypeError, ValueError, KeyError, AssertionError) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
+        if "gymnasium.Env" in cause and not isinstance(error, InputError):
+            raise InputError(OLD_API.format(name)) from error
+        if isinstance(error, InputError) or not (args or "required" in cause):
+            raise  # a fault in the user's own code, which its traceback will show
         raise InputError(f"cannot make {name}: {cause}. Check --env and --env-arg.") from error
-    if env.spec is None or env.spec.max_episode_steps is None:
-        env = wrappers.TimeLimit(env, STEP_CAP)
+    if not has_new_api(env):
+        raise InputError(OLD_API.format(name))
     return env
 
 
-def reward_threshold(env: Env) -> float | None:
-    """The mean return that counts as solved, if the environment names one."""
-    return env.unwrapped.spec.reward_threshold if env.unwrapped.spec else None
-
-
-class CountSteps(gym.Wrapper[Any, Any, Any, Any]):
-    """Put the running total of steps in `info["steps"]`, whatever outer wrappers repeat."""
-
-    def __init__(self, env: Env, steps: int) -> None:
-        super().__init__(env)
-        self.steps = steps
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self.steps += 1
-        return observation, reward, terminated, truncated, {**info, "steps": self.steps}
-
-
-def counted(env: Env, hold: int, steps: int = 0) -> Env:
-    """Hold each action, but keep the books in the environment's own steps and rewards.
-
-    Every `info` has "steps". An episode's last also has "episode", with its return and length.
-    """
-    env = CountSteps(wrappers.RecordEpisodeStatistics(env), steps)
-    return wrappers.RepeatAction(env, hold) if hold > 1 else env
-
-
-def for_agent(env: Env, hold: int = 1, steps: int = 0) -> Env:
-    """Give `env` flat states and actions 0, 1, 2, ..., each held for `hold` steps.
-
-    Flattening also copies, so a stored state is safe from an environment that reuses its array.
-    """
-    actions, observations = env.action_space, env.observation_space
-    if not isinstance(actions, spaces.Discrete):
+def from_id(name: str, args: Mapping[str, Any]) -> Env:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG
+            warnings.filterwarnings("ignore", ".*Using the latest versioned")
+            return gym.make(name, **{"disable_env_checker": True, **args})
+    except gym.error.DependencyNotInstalled as error:
+        remedy = str(error)
+        if remedy.startswith("pygame"):
+            remedy = "pygame does not import: pip install --force-reinstall pygame-ce"
+        elif remedy.startswith("Box2D"):
+            remedy = 'it needs Box2D: pip install "gymnasium[box2d]"'
+        raise InputError(f"cannot make {name}: {remedy}") from error
+    except gym.error.DeprecatedEnv as error:
+        raise InputError(f"{name} is gone. {error}") from error
+    except (gym.error.Error, ImportError) as error:
+        module, _, thing = name.rpartition(":")
+        if module and isinstance(error, gym.error.UnregisteredEnv):
+            raise InputError(
+                f"{module} imports, but neither registers nor defines {thing}. Check the name, or "
+                "write a function that returns the environment, and give --env module:function."
+            ) from error
         raise InputError(
-            f"DQN picks the best of a few actions, but this environment's are {actions}. "
-            "Use one with Discrete actions, such as CartPole-v1."
-        )
-    if not observations.is_np_flattenable:
-        raise InputError(
-            f"a network needs a fixed number of inputs, but the observations are {observations}. "
-            "Use an environment whose observations have a fixed size."
-        )
-    env = counted(env, hold, steps)
-    if first := int(actions.start):
-        env = wrappers.TransformAction(env, lambda a: first + a, spaces.Discrete(actions.n))
-    return wrappers.FlattenObservation(env)
+            f"cannot find the environment {name}: {error} Give an id such as CartPole-v1, "
+            "module:Name-v0 for one that a package registers, or module:function."
+        ) from error
 
 
-def ending(env: Env, terminated: bool) -> str:
-    """How an episode ended. A mean score alone would hide a lander that hovers."""
-    if not terminated:
-        return "time-out"
-    if type(env.unwrapped).__name__ != "LunarLander":
-        return "end"
-    lander = env.get_wrapper_attr("lander")
-    return "crash" if lander.awake else "landing"  # Box2D puts a body at rest to sleep
-
-
-def play(envs: Sequence[Env], choose: Choose, seeds: Sequence[int]) -> list[Episode]:
-    """Play one episode per seed, `len(envs)` side by side, so one network pass serves them all."""
-    episodes = {}
-    for first in range(0, len(seeds), len(envs)):
-        playing = dict(zip(seeds[first:], envs, strict=False))
-        states = {seed: env.reset(seed=seed)[0] for seed, env in playing.items()}
-        while states:
-            actions = choose(np.array(list(states.values()))).tolist()
-            for seed, action in zip(list(states), actions, strict=True):
-                states[seed], _, terminated, truncated, info = playing[seed].step(action)
-                if terminated or truncated:
-                    del states[seed]
-                    score, length = float(info["episode"]["r"]), info["episode"]["l"]
-                    episodes[seed] = Episode(score, length, ending(playing[seed], terminated))
-    return [episodes[seed] for seed in seeds]
-
-
-def stock_policy(
-    choose: Choose, observations: spaces.Space[Any], actions: Any, hold: int
-) -> Callable[[Any], int]:
-    """Do outside the environment what `for_agent` does inside it, for one episode."""
-    held: list[int] = []
-
-    def policy(observation: Any) -> int:
-        if not held:
-            state = np.asarray(spaces.flatten(observations, observation))
-            held.extend([int(actions.start + choose(state))] * hold)
-        return held.pop()
-
-    return policy
+def has_new_api(env: Env) -> bool:
+    try:
+        start = env.reset(seed=0)
+    except TypeError as error:
+        if "'seed'" in str(error) or "'options'" in str(error):
+            return False
+        raise
+    if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
+        return False
+    env.action_space.seed(0)
+    return len(env.unwrapped.step(env.unwrapped.action_space.sample())) == 5

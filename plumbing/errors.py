@@ -3,11 +3,11 @@
 import argparse
 import ast
 import importlib.util
-import re
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from difflib import get_close_matches
 from typing import NoReturn
 
 
@@ -18,6 +18,8 @@ class InputError(ValueError):
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """Wrap a command, so that bad input, file trouble and Ctrl-C end it without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the console lacks
     try:
         yield
     except InputError as error:
@@ -26,9 +28,10 @@ def one_line_errors() -> Iterator[None]:
         sys.stdout = None
         sys.exit(1)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
+        if not error.filename:  # not about a file, so from the user's own code
+            raise
         sys.exit(
-            f"error: {place}{error.strerror or error}. "
+            f"error: {error.filename}: {error.strerror}. "
             "Check the path, its permissions and the free disk space."
         )
     except MemoryError:
@@ -54,6 +57,13 @@ def check_range(name: str, value: float | None, low: float, high: float) -> None
         raise InputError(f"{name} is {value}; give a value from {low:,} to {high:,}.")
 
 
+def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            hints = get_close_matches(str(name), known) or known
+            raise InputError(f"there is no {kind} {name!r}. Try {' or '.join(hints)}.")
+
+
 class Parser(argparse.ArgumentParser):
     """argparse, without the page of usage above each error."""
 
@@ -74,10 +84,3 @@ def key_value(text: str) -> tuple[str, object]:
         return key, ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
     except (ValueError, SyntaxError):
         return key, value
-
-
-def command_for(flag: str, folder: Path, env: str) -> str:
-    """A line to paste, in the form that the user has: the installed command, or the script."""
-    program = "lander" if Path(sys.argv[0]).name in ("lander", "lander.exe") else "python lander.py"
-    path = str(folder) if re.fullmatch(r"[\w./\\:=,+-]+", str(folder)) else f'"{folder}"'
-    return f"{program} {flag} {path}" + (f" --env {env}" if ":" in env else "")

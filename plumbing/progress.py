@@ -1,4 +1,4 @@
-"""One line that updates in place on a terminal, and a few plain lines anywhere else."""
+"""One line that updates in place in a terminal or a notebook, and a few plain lines elsewhere."""
 
 import shutil
 import sys
@@ -6,31 +6,26 @@ import time
 
 
 class Progress:
-    def __init__(self, total: float, done: float = 0, lines: int = 10) -> None:
-        self.total, self.first, self.lines = total, done, lines
-        self.live = sys.stdout.isatty()
+    def __init__(self, total: float, done: float = 0, quiet: bool = False) -> None:
+        self.total, self.first, self.shown, self.quiet = total, done, done, quiet
+        self.live = sys.stdout.isatty() or "ipykernel" in sys.modules
         self.began = self.shown_at = time.monotonic()
-        self.shown = done
 
     def due(self, done: float) -> bool:
         """Cheap enough to ask at every step, which building the text is not."""
-        waited = time.monotonic() - self.shown_at
-        if self.live:
-            return waited > 0.1
-        part = self.total / self.lines
-        return done // part > self.shown // part or waited > 60
+        waited, tenth = time.monotonic() - self.shown_at, self.total / 10
+        return waited > 0.1 if self.live else done // tenth > self.shown // tenth or waited > 10
 
-    def show(self, done: float, text: str) -> None:
+    def show(self, done: float, text: str, instead_of_time: str = "") -> None:
         self.shown, self.shown_at = done, time.monotonic()
         pace = (self.shown_at - self.began) / max(done - self.first, 1e-9)
         minutes, seconds = divmod(round(pace * max(self.total - done, 0)), 60)
-        line = f"{text}  {minutes}:{seconds:02} left"
-        if self.live:
-            width = shutil.get_terminal_size().columns - 1
-            print(line[:width].ljust(width), end="\r", flush=True)
-        else:
-            print(line, flush=True)
+        self.say(f"{text}  {instead_of_time or f'{minutes}:{seconds:02} left'}", stays=False)
 
-    def say(self, text: str) -> None:
-        """Print a line that stays."""
-        print(text.ljust(shutil.get_terminal_size().columns - 1) if self.live else text, flush=True)
+    def say(self, text: str, stays: bool = True) -> None:
+        if self.live and not self.quiet:
+            width = shutil.get_terminal_size().columns - 1
+            line = text.ljust(width) + "\n" if stays else text[:width].ljust(width) + "\r"
+            print(line, end="", flush=True)
+        elif not self.quiet:
+            print(text, flush=True)

@@ -64,7 +64,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def command(capsys, monkeypatch):
     """Run lander.py's command line, and return what it printed. Figures are tested elsewhere."""
-    monkeypatch.setattr("plumbing.command.installed", lambda _: False)
+    monkeypatch.setattr("plumbing.dqn.command.installed", lambda _: False)
 
     def run(line):
         lander.main(line.split())

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import lander
-from plumbing import runs
+from plumbing.dqn import runs, storage
+from refinements import Tuned
 
 ROOT = Path(lander.__file__).parent
 QUICK = "--env Corridor-v0 --steps 300 --warmup 50"
@@ -21,8 +22,8 @@ def test_a_run_reports_and_writes_its_folder(command):
     result = json.loads(Path("runs/Corridor-v0-1/result.json").read_text())
     assert result.keys() >= {"env", "seed", "steps", "seconds", "test_mean", "test_std", "versions"}
     header, *rows = Path("runs/Corridor-v0-1/episodes.csv").read_text().splitlines()
-    assert header == "episode,steps,seconds,return,length"
-    episode, steps, _, _, length = np.loadtxt(rows, delimiter=",").T
+    assert header == "episode,steps,seconds,return,length,epsilon,loss,q"
+    episode, steps, _, _, length, *_ = np.loadtxt(rows, delimiter=",").T
     assert list(episode) == list(range(1, len(rows) + 1))
     assert list(steps) == list(length.cumsum())
 
@@ -37,22 +38,24 @@ def test_a_run_never_replaces_another(command):
 
 
 def test_until_solved_stops_at_the_first_solved_check():
-    result = lander.run(env="Corridor-v0", warmup=200, check_every=250, until_solved=True)
+    result = lander.run(
+        env="Corridor-v0", warmup=200, explore_steps=500, check_every=250, until_solved=True
+    )
     assert result["steps"] == result["solved_steps"] < 5000
     assert result["checks"][-1][1:] == (1, 100)
 
 
 def test_an_agent_that_collapses_keeps_its_peak():
-    def collapsing(agent, env):
-        for info in lander.train(agent, env):
-            if agent.steps > 1500:
-                agent.network.params[:] = 0
-            yield info
+    class Collapsing(Tuned):
+        def update_target_network(self):
+            super().update_target_network()
+            if self.steps > 1500:
+                self.network.params[:] = self.target_network.params[:] = 0
 
-    settings = lander.choose(env="Corridor-v0", steps=2000, warmup=200, check_every=500)
-    result = runs.start(lander.Agent, collapsing, settings, "run", False, True)
+    changes = {"steps": 2000, "warmup": 200, "explore_steps": 500, "check_every": 500}
+    result = lander.run("run", agent=Collapsing, env="Corridor-v0", **changes)
     assert (result["test_mean"], result["last_mean"]) == (1, 0)
-    assert lander.load("run").network.params.any()
+    assert lander.load("run", Collapsing).network.params.any()
 
 
 def test_a_diverging_run_stops_says_so_and_keeps_an_agent(command):
@@ -84,6 +87,8 @@ def test_a_diverging_run_stops_says_so_and_keeps_an_agent(command):
         ("--out a-file/run", "cannot write"),
         ("--test nowhere", "not a run"),
         ("--resume nowhere --lr 0.1", "--lr does not go with --resume"),
+        ("--env CartPole-v1 --steps 3000 --warmup 5000", "nothing would be learned"),
+        ("--agent os:getcwd", "not a subclass"),
         ("--frobnicate", "--help"),
     ],
 )
@@ -95,17 +100,18 @@ def test_bad_input_gets_one_line_before_training(line, message, command):
     assert os.listdir() == ["a-file"]
 
 
-def test_without_box2d_the_lander_says_what_to_install_and_cartpole_runs():
-    def run(line):
+def test_without_a_package_the_lander_says_what_to_install_and_cartpole_runs():
+    def run(missing, line):
         program = (
-            "import sys; sys.modules['Box2D'] = sys.modules['matplotlib'] = None; "
+            f"import sys; sys.modules[{missing!r}] = sys.modules['matplotlib'] = None; "
             f"sys.path.append({str(ROOT)!r}); import lander, tabular_q; lander.main()"
         )
         line = [sys.executable, "-c", program, *line.split()]
         return subprocess.run(line, capture_output=True, text=True)
 
-    assert run("").stderr == 'error: LunarLander-v3 needs Box2D: pip install "gymnasium[box2d]"\n'
-    assert run("--env CartPole-v1 --steps 100").returncode == 0
+    assert run("Box2D", "").stderr.endswith('needs Box2D: pip install "gymnasium[box2d]"\n')
+    assert run("pygame", "").stderr.endswith("pip install --force-reinstall pygame-ce\n")
+    assert run("Box2D", "--env CartPole-v1 --steps 100").returncode == 0
 
 
 def test_a_users_module_is_imported_only_when_the_user_names_it(command, monkeypatch):
@@ -132,3 +138,70 @@ def test_rescoring_repeats_the_test_and_takes_other_conditions(command):
     assert best.removeprefix("Best agent") in report
     assert 15 < float(random.split()[2].strip(",")) < 30
     assert "100 timed out" in command("--test run --env-arg max_episode_steps=3")
+
+
+def test_a_setting_that_would_do_nothing_is_pointed_out_first(capsys):
+    lander.run(env="Corridor-v0", steps=100, copy_every=5, quiet=True)
+    notes = capsys.readouterr().err
+    assert "copy_every has no effect" in notes
+    assert "nothing will be learned" in notes
+
+
+def test_episodes_are_a_budget_that_can_be_extended(command):
+    command("--env Corridor-v0 --episodes 30 --warmup 20 --out run")
+    assert len(storage.load_history("run")["episode"]) == 30
+    command("--resume run --episodes 45")
+    assert len(storage.load_history("run")["episode"]) == 45
+
+
+def test_plain_dqn_takes_a_refinement(command):
+    command(f"{QUICK} --preset plain --double --out run")
+    settings = lander.load("run").settings
+    assert (settings.double, settings.hold, settings.activation) == (True, 1, "relu")
+
+
+def test_a_run_can_go_into_the_current_folder_or_through_a_link(command):
+    Path("notes.txt").write_text("mine")
+    Path("real").mkdir()
+    Path("link").symlink_to("real")
+    for out in (".", "link"):
+        command(f"{QUICK} --out {out}")
+    assert all(Path(folder, "result.json").exists() for folder in (".", "real"))
+    assert Path("notes.txt").read_text() == "mine"
+
+
+def test_a_name_that_the_console_cannot_show_does_no_harm():
+    line = [
+        sys.executable,
+        lander.__file__,
+        "--env",
+        "CartPole-v1",
+        "--steps",
+        "9",
+        "--out",
+        "\u03bb",
+    ]
+    subprocess.run(line, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+    assert Path("\u03bb/result.json").exists()
+
+
+def test_checks_take_a_bounded_share_of_a_run_that_never_solves():
+    result = lander.run(env="MountainCar-v0", steps=9000, warmup=9000, check_every=200, quiet=True)
+    assert 0 < 200 * sum(episodes for *_, episodes in result["checks"]) < 9000 / 2
+
+
+def test_a_solved_check_is_seldom_followed_by_a_test_that_falls_short():
+    rng, shortfalls = np.random.default_rng(0), []
+    for _ in range(300):
+        skill = 120  # it rises from check to check, as a lander's does
+        while not runs.scoring.passes(rng.normal(skill, 90, 100), 200):
+            skill += rng.uniform(0, 40)
+        shortfalls.append(rng.normal(skill, 90, 100).mean() < 200)
+    assert np.mean(shortfalls) < 1 / 20
+
+
+def test_the_recorded_q_meets_the_return_obtained():
+    changes = {"gamma": 0.5, "epsilon_min": 0, "explore_steps": 2000, "steps": 4000}
+    lander.run("run", env="Corridor-v0", quiet=True, **changes)
+    history = storage.load_history("run")
+    assert (history["q"][-1], history["obtained"][-1]) == pytest.approx((0.25, 0.25), abs=0.03)

@@ -3,8 +3,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
+import lander
+import nn
 from examples import actor_critic, ten_ten
 from examples.ten_ten_game import CHANCES, PLAYED, SQUARES, TenTen
 
@@ -64,27 +67,33 @@ def test_a_little_learning_beats_the_same_search_untrained():
 
 
 def test_the_policy_gradient_matches_finite_differences():
-    assert actor_critic.check_policy_gradient() < 1e-7
+    rng = np.random.default_rng(0)
+    actor, critic = (nn.MLP(sizes, rng, dtype=np.float64) for sizes in ([8, 8, 4], [10, 8, 1]))
+    loss = partial(
+        actor_critic.policy_gradient, actor, critic, *np.hsplit(rng.random((5, 10)), [8])
+    )
+    loss()
+    assert nn.check_gradient(loss, actor.params, actor.grads) < 1e-7
 
 
 def test_the_actor_finds_the_throttles_that_pay():
-    agent, best = actor_critic.ActorCritic(0), np.array([0.5, -0.3])
-    state = np.zeros(8, np.float32)
+    spaces = Box(-1, 1, (8,)), Box(-1, 1, (2,))
+    agent = actor_critic.ActorCritic(actor_critic.Settings(reward_scale=1), *spaces)
+    state, best = np.zeros(8, np.float32), np.array([0.5, -0.3])
     for action in agent.rng.uniform(-1, 1, (500, 2)):
         agent.replay.add((state, action, -((action - best) ** 2).sum(), state, 0))
     for _ in range(400):
-        agent.learn(0.002)
+        agent.learn()
     assert agent.greedy(state) == pytest.approx(best, abs=0.15)
 
 
-@pytest.mark.parametrize(
-    ("example", "flags", "expected"),
-    [
-        (ten_ten, "--updates 2 --games 1 --max-score 50", "search, learned: 50"),
-        (actor_critic, "--steps 2200", "100 fresh episodes"),
-    ],
-)
-def test_the_command_runs(example, flags, expected, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["example", *flags.split()])
-    example.main()
-    assert expected in capsys.readouterr().out
+def test_the_actor_critic_shares_the_tools():
+    task = {"agent": actor_critic.ActorCritic, "env_args": {"max_episode_steps": 20}}
+    result = lander.run("run", env="LunarLanderContinuous-v3", steps=600, warmup=50, **task)
+    assert lander.test("run", **task)["test_returns"] == result["test_returns"]
+
+
+def test_the_puzzles_command_runs(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["example", "--updates", "2", "--games", "1", "--max-score", "50"])
+    ten_ten.main()
+    assert "search, learned: 50" in capsys.readouterr().out

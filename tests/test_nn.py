@@ -60,7 +60,7 @@ def test_the_check_names_the_wrong_parameter(rng):
 
     network = nn.MLP([3, 4, 2], rng, dtype=np.float64)
     network.layers[2].__class__ = MeanBias
-    with pytest.raises(AssertionError, match=r"layer 2 b\[\d\] is off by"):
+    with pytest.raises(AssertionError, match=r"MeanBias.b\[\d\] is off by"):
         nn.check_layer(network, rng.normal(size=(4, 3)))
 
 

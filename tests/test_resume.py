@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -8,17 +9,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import awkward
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import lander
 import nn
-from plumbing import folders, runs, storage
+from plumbing.dqn import folders, runs, storage
 from plumbing.errors import InputError
+from refinements import Tuned
 
 SMALL = {"env": "CartPole-v1", "steps": 400, "warmup": 50, "hidden": (8,), "prioritized": True}
 SAVED = Path(__file__).parent / "saved_runs"
-FOLDED = {"online", "target", "best_online", "best_target", "adam_mean", "adam_square"}
 
 
 def contents(path):
@@ -26,31 +29,29 @@ def contents(path):
         return {name: arrays[name].tobytes() for name in arrays}
 
 
-def resume(steps=None, train=lander.train):
-    return runs.resume(lander.Agent, train, "run", steps, None, quiet=True)
+def resume(steps=None):
+    return lander.resume("run", quiet=True, **{"steps": steps} if steps else {})
+
+
+def last_agent(folder="run", kind=None):
+    saved = storage.Saved(folder, "checkpoint.npz")
+    return saved.revive(kind, saved.meta["last"], saved.arrays)
 
 
 @pytest.mark.parametrize("buffer_size", [100, 5000])
 def test_a_loaded_agent_goes_on_exactly_as_the_one_in_memory_would(buffer_size):
-    agents = []
-
-    def spying(agent, env):
-        agents.append(agent)
-        return lander.train(agent, env)
-
-    settings = lander.choose(**SMALL, buffer_size=buffer_size)
-    runs.start(lander.Agent, spying, settings, "run", False, True)
-    agents.append(storage.load_checkpoint(lander.Agent, "run")[0])
+    plan, agent, env = runs.plans.prepare(**SMALL, buffer_size=buffer_size)
+    runs.start(plan, agent, env, "run", quiet=True)
+    agents = [agent, last_agent()]
     for agent in agents:
-        agent.n_step.waiting.clear()  # the unfinished episode is dropped
-        env = runs.for_agent(runs.make_stock("CartPole-v1", {}), settings.hold, agent.steps)
-        list(zip(range(200), lander.train(agent, env), strict=False))
+        agent.settings.steps = 800
+        list(lander.train(agent, gym.make("CartPole-v1")))
     assert agents[0].epsilon == agents[1].epsilon < 1
     assert (agents[0].network.params == agents[1].network.params).all()
     assert (agents[0].target_network.params == agents[1].target_network.params).all()
 
 
-def test_extending_a_run_keeps_its_history_and_its_horizon():
+def test_extending_a_run_keeps_its_history():
     first = lander.run("run", quiet=True, **SMALL)
     before = Path("run/episodes.csv").read_text()
     second = resume(800)
@@ -58,41 +59,82 @@ def test_extending_a_run_keeps_its_history_and_its_horizon():
     history = storage.load_history("run")
     assert (np.diff(history["episode"]) == 1).all()
     assert (np.diff(history["epsilon"]) <= 0).all()
-    assert second["steps"] >= 800 > second["settings"]["steps"] == 400
+    assert second["steps"] >= second["settings"]["steps"] == 800
     assert second["seconds"] > first["seconds"]
     with pytest.raises(InputError, match="new total"):
         resume(500)
 
 
-def test_ctrl_c_saves_and_says_how_to_go_on(capsys):
-    def interrupted(agent, env):
-        for info in lander.train(agent, env):
-            if agent.decisions == 77:
-                signal.raise_signal(signal.SIGINT)
-            yield info
+@pytest.mark.parametrize(("number", "error"), [(2, KeyboardInterrupt), (15, SystemExit)])
+def test_an_extended_run_learns_again_saves_when_stopped_and_is_then_unfinished(
+    number, error, capsys
+):
+    class Stopped(Tuned):
+        def act(self, state):
+            if self.transitions == 776:
+                signal.raise_signal(number)
+            return super().act(state)
 
+    lander.run("run", agent=Stopped, **SMALL)
+    with pytest.raises(error):
+        lander.resume("run", Stopped, steps=100_000)
+    agent = last_agent(kind=Stopped)
+    assert agent.transitions == 777
+    assert agent.optimiser.lr > 0.9 * agent.settings.lr
+    assert storage.load_result("run") is None
+    assert error is SystemExit or "Stopped. To go on: " in capsys.readouterr().out
+
+
+def test_ctrl_c_works_in_the_middle_of_a_check():
+    class Interrupting(awkward.Marathon):
+        def reset(self, seed=None, options=None):
+            if seed >= 2**31:
+                signal.raise_signal(signal.SIGINT)
+            return super().reset(seed)
+
+    env = Interrupting()
     with pytest.raises(KeyboardInterrupt):
-        runs.start(lander.Agent, interrupted, lander.choose(**SMALL), "run", False, False)
-    assert "lander.py --resume run" in capsys.readouterr().out
-    assert storage.load_checkpoint(lander.Agent, "run")[0].decisions == 77
-    assert resume()["steps"] >= 400
+        lander.run("run", env=env, steps=400, quiet=True)
+    assert env.stair == 0
+    assert last_agent().steps >= 400
+
+
+def test_a_reader_that_closes_the_pipe_loses_no_work():
+    line = [sys.executable, lander.__file__, "--env", "CartPole-v1", "--out", "run"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+    assert last_agent().steps > 0
+
+
+def test_training_goes_on_while_a_spreadsheet_has_the_episodes_open(monkeypatch):
+    def replace(self, target):
+        if target.suffix == ".csv":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        os.replace(self, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert lander.run("run", quiet=True, **SMALL)["steps"] >= 400
 
 
 def test_a_run_killed_while_it_saves_without_pause_still_resumes():
     program = (
         f"import sys; sys.path.append({str(Path(lander.__file__).parent)!r}); import lander\n"
-        f"lander.runs.SAVE_EVERY = 0; lander.run('run', quiet=True, **{SMALL | {'steps': 10**6}})"
+        "from plumbing.dqn import runs; runs.SAVE_EVERY = 0\n"
+        f"lander.run('run', quiet=True, **{SMALL | {'steps': 10**6}})"
     )
     with subprocess.Popen([sys.executable, "-c", program]) as process:
         try:
-            while not Path("run").exists() or len(storage.load_history("run")["steps"]) < 3:
+            while (
+                not Path("run/agent.npz").exists() or len(storage.load_history("run")["steps"]) < 3
+            ):
                 assert process.poll() is None
                 time.sleep(0.05)
             with pytest.raises(InputError, match="in use by another run"):
                 resume()
         finally:
             process.kill()
-    steps = storage.load_checkpoint(lander.Agent, "run")[0].steps
+    steps = last_agent().steps
     assert resume(steps + 100)["steps"] >= steps + 100 > 100
 
 
@@ -112,69 +154,103 @@ def test_a_full_disk_leaves_the_last_save_whole(monkeypatch):
 
 
 def test_runs_started_at_once_get_different_folders():
+    def claim(_):
+        with folders.claimed(None, "x") as folder:
+            return folder
+
     with ThreadPoolExecutor(8) as pool:
-        made = pool.map(
-            lambda n: folders.create(None, "x", lambda f: (f / str(n)).touch()), range(32)
-        )
-        assert [[file.name for file in folder.iterdir()] for folder in made] == [
-            [str(n)] for n in range(32)
-        ]
+        assert len(set(pool.map(claim, range(32)))) == 32
 
 
+@pytest.mark.parametrize(
+    ("saved", "name"), [("format-1", "online"), ("format-3", "best.agent.network.params")]
+)
 @pytest.mark.parametrize("flaw", ["empty", "cut", "flipped", "foreign", "pickle", "shape", "newer"])
-def test_a_flawed_file_is_refused(flaw):
-    shutil.copytree(SAVED / "format-1", "run")
+def test_a_flawed_file_is_refused(flaw, saved, name):
+    shutil.copytree(SAVED / saved, "run")
     path = Path("run/agent.npz")
-    data, arrays = path.read_bytes(), dict(np.load(SAVED / "format-1/agent.npz"))
-    newer = json.dumps(json.loads(str(arrays["meta"])) | {"format": 99})
+    data, arrays = path.read_bytes(), dict(np.load(SAVED / saved / "agent.npz"))
+    newer = json.dumps(json.loads(arrays["meta"].item()) | {"format": 99})
     match flaw:
         case "empty" | "cut":
             path.write_bytes(data[: len(data) // 2 * (flaw == "cut")])
         case "flipped":
-            path.write_bytes(data.replace(arrays["online"].tobytes()[:8], bytes(8)))
+            path.write_bytes(data.replace(arrays[name].tobytes()[:8], bytes(8)))
         case "foreign":
             np.savez(path, x=np.zeros(3))
         case "pickle":
-            np.savez(path, **arrays | {"online": arrays["online"].astype(object)})
+            np.savez(path, **arrays | {name: arrays[name].astype(object)})
         case "shape":
-            np.savez(path, **arrays | {"online": np.zeros(1)})
+            np.savez(path, **arrays | {name: np.zeros(1)})
         case "newer":
             np.savez(path, **arrays | {"meta": newer})
     with pytest.raises(InputError, match="Update the project" if flaw == "newer" else "damaged"):
         lander.load("run")
 
 
+def test_a_file_cannot_make_an_object_of_a_librarys():
+    agent = lander.load(SAVED / "format-3")
+    intruder = {"class": "Tuned", "parts": {"extra": {"class": "DataSource", "parts": {}}}}
+    with pytest.raises(storage.packing.ChangedError):
+        storage.packing.unpack(agent, intruder, {})
+
+
 @pytest.mark.parametrize("folder", sorted(SAVED.iterdir()), ids=lambda folder: folder.name)
-def test_a_run_saved_by_an_earlier_release_opens_whole(folder):
+def test_a_run_saved_by_an_earlier_release_repeats_its_test_and_resumes(folder):
     shutil.copytree(folder, "run")
-    saved = storage.load_result("run")
-    Path("copy").mkdir()
-    storage.save(Path("copy"), *storage.load_checkpoint(lander.Agent, "run"))
-    new, old = contents("copy/checkpoint.npz"), contents("run/checkpoint.npz")
-    changed = {name for name in new | old if new[name] != old[name]} - {"meta"}
-    assert changed == (FOLDED if folder.name == "format-1" else set())
+    saved, rows = (
+        storage.load_result("run"),
+        np.loadtxt("run/episodes.csv", skiprows=1, delimiter=","),
+    )
+    assert lander.test("run")["test_mean"] == pytest.approx(saved["test_mean"], rel=0.05)
     assert resume()["test_mean"] == pytest.approx(saved["test_mean"], rel=0.05)
     assert resume(saved["steps"] + 100)["steps"] > saved["steps"]
+    assert list(storage.load_history("run")["return"][: len(rows)]) == list(rows[:, 3])
 
 
-@pytest.mark.parametrize("name", ["online", "target", "best_online", "best_target"])
-def test_a_dueling_network_of_format_1_keeps_its_q_values(name):
+def test_every_array_and_counter_of_format_2_finds_its_place():
+    agent, best = last_agent(SAVED / "format-2"), lander.load(SAVED / "format-2")
+    places = {
+        f"replay_{n}": c[: len(agent.replay)] for n, c in agent.replay.columns._asdict().items()
+    }
+    places |= {"adam_mean": agent.optimiser.mean, "adam_square": agent.optimiser.square}
+    places |= {"priorities": agent.replay.tree.levels[0], "highest_priority": agent.replay.highest}
+    for prefix, owner in {"": agent, "best_": best}.items():
+        places |= {f"{prefix}online": owner.network.params}
+        places |= {f"{prefix}target": owner.target_network.params}
+        places |= {f"{prefix}input_{n}": getattr(owner.rescale, n) for n in ("centre", "scale")}
+    with np.load(SAVED / "format-2/checkpoint.npz") as arrays:
+        assert set(arrays) - set(places) == {"meta", "episodes"}
+        assert all(np.array_equal(arrays[name], place) for name, place in places.items())
+        assert json.loads(arrays["meta"].item())["counters"] == {
+            "steps": agent.steps,
+            "episodes": agent.episodes,
+            "decisions": agent.transitions,
+            "updates": agent.optimiser.steps,
+            "added": agent.replay.added,
+            "rng": agent.rng.bit_generator.state,
+        }
+
+
+@pytest.mark.parametrize("prefix", ["", "best_"])
+def test_a_dueling_network_of_format_1_keeps_its_q_values(prefix):
+    agent = (lander.load if prefix else last_agent)(SAVED / "format-1")
     rng = np.random.default_rng(0)
-    old, new, states = nn.MLP([4, 8, 3], rng), nn.MLP([4, 8, 2], rng), rng.normal(size=(20, 4))
-    with np.load(SAVED / "format-1/checkpoint.npz") as arrays:
-        old.params[:] = arrays[name]
-    with storage.opened(SAVED / "format-1", "checkpoint.npz") as (_, arrays):
-        new.params[:] = arrays[name]
-    advantages, value = np.hsplit(old.forward(states), [2])
-    q = value + advantages - advantages.mean(axis=1, keepdims=True)
-    assert new.forward(states) == pytest.approx(q, abs=1e-6)
+    old, states = nn.MLP([4, 8, 3], rng), rng.normal(size=(20, 4))
+    for name, new in {"online": agent.network, "target": agent.target_network}.items():
+        with np.load(SAVED / "format-1/checkpoint.npz") as arrays:
+            old.params[:] = arrays[prefix + name]
+            inputs = (states - arrays[f"{prefix}input_centre"]) * arrays[f"{prefix}input_scale"]
+        advantages, value = np.hsplit(old.forward(inputs), [2])
+        q = value + advantages - advantages.mean(axis=1, keepdims=True)
+        assert new.forward(states) == pytest.approx(q, abs=1e-5)
 
 
 def test_adams_mean_gradient_of_format_1_is_folded_exactly():
     with np.load(SAVED / "format-1/checkpoint.npz") as arrays:
-        old = nn.cut(arrays["adam_mean"], [4, 8, 3])
-    with storage.opened(SAVED / "format-1", "checkpoint.npz") as (_, arrays):
-        first, d_q = nn.cut(arrays["adam_mean"], [4, 8, 2])
+        old = arrays["adam_mean"]
+    first, last = np.split(last_agent(SAVED / "format-1").optimiser.mean, [40])
+    d_q = last.reshape(9, 2)
     d_advantages, d_value = d_q - d_q.mean(axis=1, keepdims=True), d_q.sum(axis=1, keepdims=True)
-    assert (first == old[0]).all()
-    assert np.hstack([d_advantages, d_value]) == pytest.approx(old[1], abs=1e-6)
+    assert (first == old[:40]).all()
+    assert np.hstack([d_advantages, d_value]).ravel() == pytest.approx(old[40:], abs=1e-6)

@@ -1,16 +1,26 @@
 import csv
+import multiprocessing
+import os
 import shutil
+import signal
+import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean, stdev
 
+import awkward
+import gymnasium as gym
 import pytest
 
 import sweep
-from plumbing import storage
+from examples.variants import Clipped
+from plumbing.dqn import storage
 from plumbing.errors import InputError
+from refinements import Tuned
 
+ROOT = Path(sweep.__file__).parent
 SMALL = {"env": "CartPole-v1", "steps": 200, "warmup": 50}
 
 
@@ -20,15 +30,15 @@ def no_figures(monkeypatch):
 
 
 def test_the_command_runs_a_grid_and_records_divergence(monkeypatch):
-    line = "--vary lr=0.001,1000 --vary hidden=8x8,16 --seeds 2 --out out --env CartPole-v1"
+    line = "--vary lr=0.001,100000 --vary hidden=8x8,16 --seeds 2 --out out --env CartPole-v1"
     monkeypatch.setattr(sys, "argv", f"sweep.py {line} --steps 200 --warmup 50".split())
     sweep.main()
     rows = list(csv.DictReader(Path("out/summary.csv").read_text().splitlines()))
     assert [(row["lr"], row["hidden"], row["diverged"]) for row in rows] == [
         ("0.001", "8x8", "0"),
         ("0.001", "16", "0"),
-        ("1000", "8x8", "2"),
-        ("1000", "16", "2"),
+        ("100000", "8x8", "2"),
+        ("100000", "16", "2"),
     ]
 
 
@@ -42,7 +52,7 @@ def test_a_sweep_reuses_finished_runs_and_only_those():
             sweep.sweep({"gamma": [0.9]}, 3, "out", pool, tau=0.5, **SMALL)
     assert Path("out/gamma=0.9/seed-0/result.json").stat().st_mtime_ns == stamp
     means = [storage.load_result(f"out/gamma=0.9/seed-{seed}")["test_mean"] for seed in range(3)]
-    assert row["test_mean"] == pytest.approx(fmean(means), abs=1e-3)
+    assert row["test_mean"] == pytest.approx(fmean(means))
     assert row["test_ci95"] == pytest.approx(4.3027 * stdev(means) / 3**0.5, rel=1e-3, abs=1e-3)
 
 
@@ -52,6 +62,7 @@ def test_a_sweep_reuses_finished_runs_and_only_those():
         ({"gamma": [0.9, 7]}, "gamma is 7"),
         ({"gama": [0.9]}, "Try gamma"),
         ({"seed": [1]}, "--seeds"),
+        ({"copy_every": [1, 1000]}, "change nothing. Add --target-update copy"),
     ],
 )
 def test_a_bad_grid_is_refused_before_anything_trains(vary, message):
@@ -60,7 +71,84 @@ def test_a_bad_grid_is_refused_before_anything_trains(vary, message):
     assert not Path("out").exists()
 
 
-def test_a_run_with_a_retired_setting_is_not_mixed_with_new_ones():
+def test_a_run_of_an_older_release_is_not_mixed_with_new_ones():
     shutil.copytree(Path(__file__).parent / "saved_runs/format-1", sweep.folder_for("out", {}, 0))
-    with pytest.raises(InputError, match="dueling"):
+    with pytest.raises(InputError, match="other code"):
         sweep.sweep([{}], 1, "out", **SMALL)
+
+
+def test_classes_and_objects_that_no_file_defines_reach_the_workers():
+    class Lefty(Tuned):
+        def greedy(self, states):
+            return 0 * super().greedy(states)
+
+    env = gym.wrappers.TimeLimit(awkward.Cheap(), 10)
+    fixed = {"env": env, "steps": 1500, "explore_steps": 500, "max_norm": 2}
+    rows = sweep.sweep({"agent": [Clipped, Tuned, Lefty]}, 2, "out", **fixed)
+    assert [row["test_mean"] for row in rows] == pytest.approx([-3e-5, -3e-5, -1e-4])
+    assert [row["against_first"] for row in rows] == [None, "cannot tell", "worse"]
+    assert float(Path("out/summary.csv").read_text().splitlines()[1].split(",")[3]) < 0
+    assert sweep.sweep({"agent": [Clipped, Tuned, Lefty]}, 2, "out", **fixed) == rows
+
+
+@pytest.mark.parametrize("name", ["lander.py", "mine.py"])
+def test_results_of_other_code_are_never_reused_but_a_comment_is_not_code(name):
+    for file in ROOT.glob("*.py"):
+        shutil.copy(file, file.name)
+    Path("mine.py").write_text("from refinements import Tuned\nclass Mine(Tuned):\n    pass\n")
+    program = (
+        "import sweep, concurrent.futures as f; sweep.installed = lambda _: False\n"
+        f"sweep.sweep([{{}}], 1, 'out', f.ThreadPoolExecutor(1), agent='mine:Mine', **{SMALL})"
+    )
+
+    def after_adding(text):
+        Path(name).write_text(Path(name).read_text() + text)
+        env = os.environ | {"PYTHONPATH": str(ROOT)}
+        return subprocess.run([sys.executable, "-c", program], env=env, capture_output=True)
+
+    assert b"0 are already finished" in after_adding("").stdout
+    assert b"1 are already finished" in after_adding("# a remark\n").stdout
+    assert b"other code" in after_adding("BONUS = 1\n").stderr
+
+
+def test_an_edit_in_a_notebook_is_other_code():
+    cell = "class Mine(Tuned):\n    def act(self, state): return ACTION"
+
+    def run(action):
+        names = {"Tuned": Tuned, "ACTION": action, "__name__": "__main__"}
+        exec(cell, names)
+        with ThreadPoolExecutor(1) as pool:
+            return sweep.sweep([{}], 1, "out", pool, agent=names["Mine"], **SMALL)
+
+    assert run(0) == run(0)
+    with pytest.raises(InputError, match="other code"):
+        run(1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_when_a_sweep_is_stopped_its_workers_save_and_stop(name):
+    line = [sys.executable, sweep.__file__, "--env", "CartPole-v1", "--steps", "9m", "--out", "out"]
+    first = Path("out/default/seed-0")
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        while not (first / "episodes.csv").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.5)
+        process.send_signal(getattr(signal, name))
+        _, errors = process.communicate(timeout=60)  # the pipes close when the last worker ends
+    assert b"Traceback" not in errors
+    assert len(storage.load_history(first)["steps"]) > 0
+
+
+def test_a_dead_worker_gets_one_line_and_other_children_live_on():
+    class Doomed(Tuned):
+        def learn(self):
+            os._exit(1)
+
+    bystander = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,))
+    bystander.start()
+    with pytest.raises(InputError, match="a worker died"):
+        sweep.sweep([{}], 1, "out", agent=Doomed, **SMALL)
+    assert bystander.is_alive()
+    bystander.kill()

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from lander_settings import choose
 from matplotlib.figure import Figure
 
 import lander
 from benchmarks.experiments.compare import Changes, compare
 from benchmarks.jobs import begin
-from lander_settings import choose
 from plumbing import plots
 from plumbing.environments import make_stock
 

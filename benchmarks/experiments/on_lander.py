@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from lander_settings import choose
 from matplotlib.figure import Figure
 
 from benchmarks.experiments.compare import Changes, compare
-from lander_settings import choose
 from plumbing import summaries
 
 PLAIN: Changes = {"preset": "plain", "steps": 200_000, "check_every": 100_000}

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from plumbing.errors import InputError
 
 
-def describe(space: spaces.Space[Any]) -> list[Any]:
+def describe(space: spaces.Space[Any], name: str = "the observation") -> list[Any]:
     """Keep what flattening depends on: not, for example, the bounds of a Box."""
     match space:
         case spaces.Box() | spaces.MultiBinary():
@@ -24,8 +24,15 @@ def describe(space: spaces.Space[Any]) -> list[Any]:
         case spaces.OneOf():
             return ["OneOf", [describe(part) for part in space.spaces]]
         case spaces.Dict():
-            return ["Dict", [[key, describe(part)] for key, part in space.spaces.items()]]
-    raise InputError(f"cannot save an agent for {space}. Use one of Gymnasium's own spaces.")
+            return [
+                "Dict",
+                [[key, describe(part, f"{name}[{key!r}]")] for key, part in space.items()],
+            ]
+    raise InputError(
+        f"a network needs numbers of a fixed size, but {name} is a {type(space).__name__}. "
+        "Write a function that wraps the environment in gymnasium.wrappers.FilterObservation or "
+        "TransformObservation to leave that out, and give --env module:function."
+    )
 
 
 def rebuild(description: list[Any]) -> spaces.Space[Any]:

@@ -1,0 +1,1 @@
+"""Runs of a DQN: choosing, supervising, scoring, saving and showing them."""
