@@ -48,7 +48,7 @@ class Settings:
     epsilon_min: float = 0.01  # where epsilon stops falling
 
     hidden: tuple[int, ...] = (64, 64)  # the widths of the hidden layers
-    activation: str = "relu"  # the bend between them: relu, tanh or elu
+    activation: str = "relu"  # the bend between them: relu, tanh, softsign or elu
     loss: str = "mse"  # how a TD error is charged: mse or huber
     lr: float = 0.001  # the learning rate
 
@@ -96,6 +96,7 @@ class Agent:
         self.observation_space, self.action_space = observation_space, action_space
         self.n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
         self.n_actions = gym.spaces.flatdim(action_space)  # 4
+        self.first_action = int(getattr(action_space, "start", 0))  # seldom anything but 0
         self.steps = self.episodes = self.transitions = self.updates = 0
 
         self.network = self.make_network([self.n_inputs, *settings.hidden, self.n_actions])
@@ -198,13 +199,16 @@ class Agent:
     def view(self, env: Env) -> Env:
         """Give `env` flat states, with a 1 among 0s for a discrete one, and actions from 0."""
         env = gym.wrappers.FlattenObservation(self.wrap(env))
-        first = getattr(self.action_space, "start", 0)
-        return gym.wrappers.TransformAction(env, lambda a: first + a, None) if first else env
+        return gym.wrappers.TransformAction(env, lambda action: self.first_action + action, None)
 
     def policy(self) -> Policy:
         """A greedy pilot for one episode, which speaks the environment's own language."""
-        first, flatten = getattr(self.action_space, "start", 0), gym.spaces.flatten
-        return lambda seen: (first + self.greedy(flatten(self.observation_space, seen))).tolist()
+
+        def pilot(observation: Any) -> Any:
+            state = np.asarray(gym.spaces.flatten(self.observation_space, observation))
+            return np.asarray(self.first_action + self.greedy(state)).tolist()
+
+        return pilot
 
 
 class Tally(gym.Wrapper[Any, Any, Any, Any]):

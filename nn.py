@@ -100,6 +100,22 @@ class Tanh:
         return d_y * slope
 
 
+class Softsign:
+    """y = x / (1 + |x|): a step like tanh's, but gentler, and several times quicker to compute.
+
+    >>> step = Softsign()
+    >>> step.forward(np.array([-1.0, 3.0])), step.backward(np.array([16.0, 16.0]))   # 16 / 2^2
+    (array([-0.5 ,  0.75]), array([4., 1.]))
+    """
+
+    def forward(self, x: Array) -> Array:
+        self.divisor: Array = 1 + abs(x)
+        return x / self.divisor
+
+    def backward(self, d_y: Array) -> Array:
+        return d_y / self.divisor**2
+
+
 class ELU:
     """y = x above zero and e^x - 1 below, so unlike ReLU it never cuts the gradient off."""
 
@@ -112,7 +128,7 @@ class ELU:
         return d_y * self.slope
 
 
-ACTIVATIONS: dict[str, Callable[[], Layer]] = {"relu": ReLU, "tanh": Tanh, "elu": ELU}
+ACTIVATIONS: dict[str, Any] = {"relu": ReLU, "tanh": Tanh, "softsign": Softsign, "elu": ELU}
 
 
 def weights_in(part: Any) -> Iterator[tuple[Any, str]]:
@@ -332,7 +348,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     for name, activation in ACTIVATIONS.items():
         network = MLP([3, 8, 8, 2], rng, activation, dtype=np.float64)
-        print(f"{name:4}  gradient error {check_layer(network, rng.normal(size=(5, 3))):.0e}")
+        print(f"{name:8}  gradient error {check_layer(network, rng.normal(size=(5, 3))):.0e}")
 
     print("\nFitting y = sin(x)")
     network = MLP([1, 32, 32, 1], rng)

@@ -36,13 +36,13 @@ class Settings(lander.Settings):
     steps: int = 100_000
     epsilon_decay: float = 1.0
     epsilon_min: float = 0.05
-    activation: str = "tanh"
+    activation: str = "softsign"
     loss: str = "huber"
     lr: float = 0.002
     buffer_size: int = 50_000
     warmup: int = 300
     update_every: int = 0  # decisions between updates; 0 is each, but at most one in two steps
-    tau: float = 0.025
+    tau: float = 0.06
 
     normalize: bool = True  # measure each input, and bring it to a standard size
     input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each

@@ -27,7 +27,7 @@ def pendulum() -> Env:
     return wrappers.TransformAction(env, lambda a: np.array([a - 2.0]), spaces.Discrete(5))
 
 
-class Invented(gym.Env[Any, int]):
+class Invented(gym.Env[Any, Any]):
     """A task of our own says how it `begin`s, and what a `move` pays and whether that ends it."""
 
     inputs, actions, limit = 1, 2, 100

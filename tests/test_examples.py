@@ -94,6 +94,6 @@ def test_the_actor_critic_shares_the_tools():
 
 
 def test_the_puzzles_command_runs(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["example", "--updates", "2", "--games", "1", "--max-score", "50"])
+    monkeypatch.setattr(sys, "argv", ["example", "--updates=2", "--games=1", "--max-score=50"])
     ten_ten.main()
     assert "search, learned: 50" in capsys.readouterr().out

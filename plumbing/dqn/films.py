@@ -56,7 +56,7 @@ def perform(
     agent: Agent, env: Guard, seed: int, show: Callable[[Callable[[], Any]], None]
 ) -> float:
     """Play one episode. At each step and at the end, hand `show` a way to draw the frame."""
-    first = int(getattr(agent.action_space, "start", 0))
+    first = agent.first_action
     names = [f"action {first + n}" for n in range(agent.n_actions)]
     names = ENGINES if env.is_lander and agent.n_actions == 4 else names
     latest: list[Any] = []

@@ -34,7 +34,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "input_scale": (1e-9, 10**9),
     "reward_scale": (0, 10**9),
 }
-CHOICES = {
+CHOICES: dict[str, Any] = {
     "activation": nn.ACTIVATIONS,
     "loss": nn.LOSSES,
     "target_update": ("soft", "copy", "none"),
@@ -63,7 +63,7 @@ def kinds(agent_class: type[Agent]) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(kind)}
 
 
-def make_settings(agent_class: type[Agent], values: Mapping[str, Any]) -> Settings:
+def make_settings(agent_class: type[Agent], values: Mapping[str, Any]) -> Any:
     types = kinds(agent_class)
     check_names("setting", values, types)
     return settings_class(agent_class)(**{n: checked(n, types[n], v) for n, v in values.items()})

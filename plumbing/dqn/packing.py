@@ -142,7 +142,7 @@ def unpack(agent: Any, description: Any, arrays: Mapping[str, Array]) -> None:
                 new.update(items)
                 return new
             case {"fields": fields, "class": name, "items": items}:
-                kind = classes.get(name) or named_tuple(name, tuple(fields))
+                kind: Any = classes.get(name) or named_tuple(name, tuple(fields))
                 return kind._make(walk_all(items, old, path))
             case {"class": name, "items": items}:
                 items = walk_all(items, old, path)

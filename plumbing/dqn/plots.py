@@ -148,7 +148,7 @@ def draw_curves(
     axes.set_ylabel(f"training {y}, 100-episode average")
     label_x(axes, x)
     if axes.lines:
-        axes.legend(axes.lines, [line.get_label() for line in axes.lines], fontsize="small")
+        axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], fontsize="small")
 
 
 def comparison(groups: Mapping[str, Sequence[Columns]], env: str, x: str, y: str) -> Figure:

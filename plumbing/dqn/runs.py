@@ -176,10 +176,12 @@ class Run:
             return False
         return self.plan.until_solved or log.spent <= (total + steps) / 6
 
-    def play(self, name: str, agent: Agent, seeds: Iterable[int], *pilot: Any) -> Iterator[Episode]:
+    def play(
+        self, name: str, agent: Agent, seeds: Iterable[int], pilot: Any = None
+    ) -> Iterator[Episode]:
         self.doing = f"{name} 1"
         try:
-            played = scoring.episodes(agent, self.env, seeds, *pilot, look=self.pulse)
+            played = scoring.episodes(agent, self.env, seeds, pilot, self.pulse)
             for number, episode in enumerate(played, 2):
                 self.doing = f"{name} {number}"
                 yield episode
