@@ -29,11 +29,11 @@ from typing import Any
 
 import numpy as np
 
-from plumbing import tabular_command
-from plumbing.mazes import from_maze
-from plumbing.models import Model
-from plumbing.tables import read_table
-from plumbing.worlds import World, check_settings, collect, from_function, from_gymnasium
+from plumbing.tabular import command
+from plumbing.tabular.mazes import from_maze
+from plumbing.tabular.models import Model
+from plumbing.tabular.tables import read_table
+from plumbing.tabular.worlds import World, check_settings, collect, from_function, from_gymnasium
 
 # Ways to bring a problem of your own: see docs/tabular.md.
 __all__ = ["Model", "collect", "from_function", "from_gymnasium", "from_maze", "read_table"]
@@ -203,7 +203,7 @@ def why_not_the_lander(bins: int = 20) -> str:
 
 
 def main() -> None:
-    tabular_command.main(MAZE, q_learning, value_iteration, greedy, why_not_the_lander())
+    command.main(MAZE, q_learning, value_iteration, greedy, why_not_the_lander())
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import nn
-from plumbing.mazes import Maze
-from plumbing.worlds import from_function
+from plumbing.tabular.mazes import Maze
+from plumbing.tabular.worlds import from_function
 from replay import Transition
 from tabular_q import greedy
 

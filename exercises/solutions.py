@@ -7,7 +7,7 @@ import numpy as np
 
 from exercises import tasks
 from nn import Array
-from plumbing.worlds import World
+from plumbing.tabular.worlds import World
 from replay import Transition
 from tabular_q import BlankTable, Table, greedy, td_target
 

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from nn import Array
-from plumbing.worlds import World
+from plumbing.tabular.worlds import World
 from replay import Transition
 
 

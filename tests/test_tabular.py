@@ -7,9 +7,9 @@ import pytest
 
 import tabular_q
 from plumbing.errors import InputError
-from plumbing.mazes import Maze
-from plumbing.models import Row
-from plumbing.tabular_command import expected_return
+from plumbing.tabular.command import expected_return
+from plumbing.tabular.mazes import Maze
+from plumbing.tabular.models import Row
 from tabular_q import Model, from_function, greedy, q_learning, read_table, value_iteration
 
 DOORS = {"s1 down": "s2", "s2 up": "s1", "s2 right": "s3", "s3 left": "s2", "s3 up": "s4"}

@@ -10,8 +10,8 @@ import tabular_q
 from benchmarks.experiments.compare import Changes
 from plumbing import plots
 from plumbing.averages import interval, running_mean
-from plumbing.mazes import MOVES, Maze
-from plumbing.worlds import from_function
+from plumbing.tabular.mazes import MOVES, Maze
+from plumbing.tabular.worlds import from_function
 
 
 def exploring(seeds: int, out: Path, budget: Changes) -> Figure:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from plumbing.errors import InputError, check_range
-from plumbing.models import Row
-from plumbing.worlds import Simulation, World
+from plumbing.tabular.models import Row
+from plumbing.tabular.worlds import Simulation, World
 
 Cell = tuple[int, int]  # row and column, from 0 at the top left
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from plumbing.errors import InputError, check_range
-from plumbing.models import Row
+from plumbing.tabular.models import Row
 
 Step = tuple[Hashable, float, bool, bool]  # next state, reward, terminated, truncated
 

@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plumbing.mazes import MOVES, Maze
 from plumbing.plots import draw_returns
+from plumbing.tabular.mazes import MOVES, Maze
 
 
 def draw_values(axes: Axes, maze: Maze, rows: Sequence[tuple[Any, Any, float]]) -> None:

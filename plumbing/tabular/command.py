@@ -12,10 +12,10 @@ from typing import Any
 
 from plumbing.errors import InputError, Parser, key_value, one_line_errors, require
 from plumbing.files import reading, write_csv
-from plumbing.mazes import ARROWS, Maze
-from plumbing.models import Model, Table
-from plumbing.tables import read_table
-from plumbing.worlds import World, from_gymnasium
+from plumbing.tabular.mazes import ARROWS, Maze
+from plumbing.tabular.models import Model, Table
+from plumbing.tabular.tables import read_table
+from plumbing.tabular.worlds import World, from_gymnasium
 
 Policy = dict[Hashable, Hashable]
 HEADER = ("state", "action", "value")
@@ -174,7 +174,7 @@ def main(
     if world and world.model:
         compare(world, policy, q, value_iteration, gamma)
     if args.plot:
-        from plumbing.tabular_plots import figure
+        from plumbing.tabular.plots import figure
 
         figure(totals, maze, rows).savefig(args.plot)
     if maze and not args.maze:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plumbing.errors import InputError, check_range
-from plumbing.tables import check_lookalikes, row_from_mapping
+from plumbing.tabular.tables import check_lookalikes, row_from_mapping
 
 Table = dict[Hashable, dict[Hashable, float]]
 MAX_SWEEPS = 50_000
