@@ -44,3 +44,14 @@ def rounded(score: float, beside: float = 0) -> str:
     ('278.5', '0.67', '4.2')
     """
     return f"{score:.1f}" if max(abs(score), abs(beside)) >= 10 else f"{score:.2f}"
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """A table in columns, each as wide as its widest cell.
+
+    >>> print(aligned([["state", "value"], ["s1", "-0.25"]]))
+    state  value
+    s1     -0.25
+    """
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
