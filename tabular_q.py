@@ -14,6 +14,7 @@ that the move cost 1. Nobody says which move was right. How can it find the shor
     policy       a rule for choosing actions. The greedy one takes the highest Q
     alpha        the learning rate, 0 to 1: how far one experience moves an estimate
     epsilon      the chance of trying a random action instead of the greedy one
+    TD           temporal difference: learning a guess from a later guess, or bootstrapping
 
 Whoever knows Q knows what to do. And Q can be learned, because it must agree with itself:
 
@@ -24,24 +25,29 @@ knowledge spreads backward from the goal. Run `python tabular_q.py` to see it.
 """
 
 import random
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from importlib import import_module
+from typing import Any, Protocol
 
 import numpy as np
 
-from plumbing.tabular import command
-from plumbing.tabular.mazes import from_maze
-from plumbing.tabular.models import Model
-from plumbing.tabular.tables import read_table
-from plumbing.tabular.worlds import World, check_settings, collect, from_function, from_gymnasium
-
-# Ways to bring a problem of your own: see docs/tabular.md.
-__all__ = ["Model", "collect", "from_function", "from_gymnasium", "from_maze", "read_table"]
-__all__ += ["greedy", "q_learning", "value_iteration"]
-
 Table = dict[Hashable, dict[Hashable, float]]  # q[state][action]
+Step = tuple[Hashable, float, bool, bool]  # next_state, reward, terminated, truncated
 
-# S is the start, G the goal, and X a pit, which ends the episode at a heavy cost.
+
+class World(Protocol):
+    """All that an agent may ask of its problem, and the settings that suit the problem."""
+
+    gamma: float = 0.99
+    alpha: float | None = None  # None lets it fade
+    steps: int = 400_000  # how long to train
+
+    def reset(self, rng: random.Random) -> Hashable: ...  # begin an episode: the first state
+    def actions(self, state: Any) -> Sequence[Hashable]: ...  # those on offer there
+    def step(self, action: Any) -> Step: ...
+
+
+MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 MAZE = """
 ###########
 #S..#.....#
@@ -53,11 +59,37 @@ MAZE = """
 """
 
 
-def td_target(reward: Any, discount: float, next_value: Any) -> Any:
-    """A better guess at Q(s, a): one real reward, then our own estimate of the rest.
+class MazeWorld(World):
+    """Walk from S to G. A pit, X, ends the episode at a heavy cost. A state is (row, column)."""
 
-    Learning a guess from a later guess is called bootstrapping, or temporal-difference (TD)
-    learning. `discount` is gamma, or 0 if the episode has terminated and nothing follows.
+    gamma, alpha, steps = 1.0, 1.0, 60_000  # Q counts moves, and there is no luck to average out
+
+    def __init__(self, text: str) -> None:
+        marks = {(r, c): m for r, line in enumerate(text.split()) for c, m in enumerate(line)}
+        self.cells = {cell: mark for cell, mark in marks.items() if mark != "#"}
+        self.starts = [cell for cell, mark in marks.items() if mark == "S"]
+        self.time_limit = max(100, 10 * (text.count(".") + 1))
+        self.rewards = {"S": -1.0, ".": -1.0, "G": -1.0, "X": -float(self.time_limit)}
+
+    def move(self, cell: tuple[int, int], action: str) -> tuple[int, int]:
+        neighbour = cell[0] + MOVES[action][0], cell[1] + MOVES[action][1]
+        return neighbour if neighbour in self.cells else cell
+
+    def reset(self, rng: random.Random) -> Hashable:
+        self.state, self.clock = rng.choice(self.starts), 0
+        return self.state
+
+    def actions(self, state: tuple[int, int]) -> list[str]:
+        return [action for action in MOVES if self.move(state, action) != state]
+
+    def step(self, action: str) -> Step:
+        self.state, self.clock = self.move(self.state, action), self.clock + 1
+        mark = self.cells[self.state]
+        return self.state, self.rewards[mark], mark in "GX", self.clock >= self.time_limit
+
+
+def td_target(reward: Any, discount: float, next_value: Any) -> Any:
+    """A better guess at Q(s, a): one real reward, plus our discounted estimate of the rest.
 
     >>> td_target(reward=-1, discount=0.5, next_value=10)
     4.0
@@ -66,7 +98,7 @@ def td_target(reward: Any, discount: float, next_value: Any) -> Any:
 
 
 def greedy(row: dict[Hashable, float]) -> Hashable:
-    """The best action in one state's row of the table.
+    """The action with the highest Q in one state's row of the table; of equals, the first.
 
     >>> greedy({"left": -3.0, "right": -1.0})
     'right'
@@ -74,13 +106,9 @@ def greedy(row: dict[Hashable, float]) -> Hashable:
     return max(row, key=row.__getitem__)
 
 
-# --- Model-free: learn by trying ------------------------------------------------------------------
-#
-# The agent meets its world through three calls, and knows nothing else about it:
-#
-#     world.reset(rng)       begins an episode, and returns the first state
-#     world.actions(state)   lists the actions on offer
-#     world.step(action)     returns next_state, reward, terminated, truncated
+def update(row: dict[Hashable, float], action: Hashable, target: float, alpha: float) -> None:
+    """Move the action's Q, in place, the fraction `alpha` of the way to the target."""
+    row[action] += alpha * (target - row[action])
 
 
 class BlankTable(Table):
@@ -100,12 +128,9 @@ def learn_episode(
 
     In this maze the goal is one cell to the left. Q(start, left) goes half of the way from 0 to -1:
 
-    >>> world = from_maze("GS.")
-    >>> q = BlankTable(world)
-    >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1))
-    [-1.0]
-    >>> q[0, 1]   # a state is (row, column)
-    {'left': -0.5, 'right': 0.0}
+    >>> q = BlankTable(world := MazeWorld("GS."))
+    >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1)), q
+    ([-1.0], {(0, 1): {'left': -0.5, 'right': 0.0}})
 
     The untried action now looks better, so the agent will try it. That lure works only while the
     first zeros are higher than the truth. Epsilon explores in any world.
@@ -118,9 +143,8 @@ def learn_episode(
         next_state, reward, terminated, truncated = world.step(action)
 
         # The clock is no part of the state, so after a time-out the next state still has its value.
-        discount = 0.0 if terminated else gamma
-        target = td_target(reward, discount, max(q[next_state].values()))
-        row[action] += alpha * (target - row[action])
+        next_value = 0.0 if terminated else max(q[next_state].values())
+        update(row, action, td_target(reward, gamma, next_value), alpha)
 
         state = next_state
         rewards.append(reward)
@@ -138,19 +162,18 @@ def q_learning(
 ) -> tuple[Table, list[float]]:
     """Learn for many episodes. Returns the table, and the total reward of each episode.
 
-    A world comes with a gamma, an alpha and a number of steps that suit it, for what you leave out.
-    A rate that is still None fades to 0. Epsilon does so to explore less as we know more. Where
-    there is luck alpha must too, or the last few throws of the dice would decide the table.
+    A rate that neither you nor the world sets fades. Epsilon does so to explore less as we know
+    more. Where there is luck alpha must too, or the last throws of the dice would decide the table.
     """
     gamma = world.gamma if gamma is None else gamma
     alpha = world.alpha if alpha is None else alpha
-    check_settings(gamma, alpha, epsilon, episodes)
-    q, rng = BlankTable(world), random.Random(seed)
-    totals: list[float] = []
-    steps, left = 0, 1.0  # `left` is the fraction of the training that remains
+    if not all(0 <= rate <= 1 for rate in (gamma, alpha or 0, epsilon or 0)):
+        raise ValueError("give gamma, alpha and epsilon from 0 to 1.")
+    q, rng, totals = BlankTable(world), random.Random(seed), []
+    steps, left = 0, 1.0  # the fraction of the training that remains: 1, later 1/2, at last 0
     while left > 0:
-        alpha_now = left**4 if alpha is None else alpha  # the powers were found by trial
-        epsilon_now = left**2 / 2 if epsilon is None else epsilon
+        alpha_now = left**4 if alpha is None else alpha  # 1, later 1/16, at last 0
+        epsilon_now = left**2 / 2 if epsilon is None else epsilon  # 1/2, later 1/8, at last 0
         rewards = learn_episode(world, q, gamma, alpha_now, epsilon_now, rng)
         totals.append(sum(rewards))
         steps += len(rewards)
@@ -158,41 +181,56 @@ def q_learning(
     return dict(q), totals
 
 
-# --- Model-based: work it out. DQN will not need this, but it gives us the right answers ----------
-
-
-def value_iteration(model: Model, gamma: float, horizon: int | None = None) -> Table:
+def value_iteration(model: Iterable[Sequence[Any]], gamma: float, sweeps: int = 10**6) -> Table:
     """Compute Q without taking a step, from a model: every action's outcomes and their chances.
 
-    The target is the same. Q-learning averages it over the outcomes that happen to occur; with a
-    model we can take the exact average, for all states at once. Starting from zeros, each sweep
-    looks one step further ahead, until nothing changes or the `horizon` is reached.
+    Q-learning averages the target over the outcomes that happen to occur; each sweep here takes the
+    exact average. A model's row is (state, action, reward, next_state, terminated, how often):
 
-    A log of past experience is a model too, in which an outcome's chance is how often it occurred.
-    This is then called batch Q-iteration. Each row is (state, action, reward, next state):
-
-    >>> log = [("poor", "bet", 10, "rich")] + 3 * [("poor", "bet", -2, "broke")]
-    >>> value_iteration(Model(log), gamma=0.9)
-    {'poor': {'bet': 1.0}}
+    >>> value_iteration([("s", "bet", 10, "rich", True, 1), ("s", "bet", -2, "poor", True, 3)], 0.9)
+    {'s': {'bet': 1.0}}
     """
-    check_settings(gamma)
-    values = np.zeros(len(model.states))  # an entry for each state; `q` has one per (state, action)
-    for _ in model.sweeps_until_stable(values, horizon):
-        next_values = model.mean_next(values)  # the sum, over outcomes, of chance * value
-        q = td_target(model.mean_reward, gamma, next_values)
-        values[:] = model.best_per_state(q)
-    return model.table(q)
+    if not 0 <= gamma <= 1:
+        raise ValueError("give gamma from 0 to 1.")
+    states: dict[Hashable, int] = {}  # number them as they come, so that arrays can hold values
+    pairs: dict[tuple[Hashable, Hashable], int] = {}  # and each (state, action), likewise for Qs
+    rows = (
+        (pairs.setdefault((s, a), len(pairs)), r, states.setdefault(s2, len(states)), end, often)
+        for s, a, r, s2, end, often in model
+    )
+    pair, reward, next_state, terminated, often = np.fromiter(rows, np.dtype((float, 5))).T
+    pair, next_state = pair.astype(int), next_state.astype(int)
+    state = np.array([states.setdefault(s, len(states)) for s, _ in pairs])  # of each pair
+    chance = often / np.bincount(pair, often)[pair]  # bincount adds up the rows of each pair
+    reward, goes_on = np.bincount(pair, chance * reward), chance * (1 - terminated)
 
-
-# --- Why a table cannot fly the lander ------------------------------------------------------------
+    if gamma == 1 and reward.max() > 0:  # putting a prize off for ever would tie with fetching it
+        gamma -= 1e-12
+    tolerance = (1 - gamma) * (1e-9 if len(pair) < 10_000 else 1e-6) + 1e-14  # 9 digits, or 6
+    speck = 1e-9 * abs(reward).min(where=reward != 0, initial=1)  # far less than any reward
+    values, lowest = np.zeros(len(states)), np.zeros(len(states))
+    lowest[state] = -np.inf  # a state with no actions stays at 0
+    for sweep in range(sweeps):
+        q = td_target(reward, gamma, np.bincount(pair, goes_on * values[next_state]))
+        old, values = values, lowest.copy()
+        np.maximum.at(values, state, q)  # each state's highest Q
+        if sweep % 20 == 0:
+            values[abs(values) < np.minimum(abs(old), speck)] = 0  # or it would fade for ever
+            if np.all(abs(values - old) <= tolerance * abs(values)):  # each on its own scale
+                break
+    else:
+        raise ValueError(f"the values had not settled after {sweeps:,} sweeps. Lower gamma.")
+    states.clear()  # to make room for the table
+    table: Table = {}
+    for (s, a), value in zip(pairs, q, strict=True):
+        table.setdefault(s, {})[a] = float(value)
+    return table
 
 
 def why_not_the_lander(bins: int = 20) -> str:
-    """The lander's state is six real numbers and two switches. A table has to round them.
-
-    Round coarsely, and a soft touchdown shares its row with a crash. Round finely, and almost every
-    state is new, because a row learns nothing from its neighbours. We need a function that gives
-    similar states similar values: the network of chapter 2, `nn.py`.
+    """Round the lander's state coarsely, and a soft touchdown shares its row with a crash. Round it
+    finely, and almost every state is new. We need a function that gives similar states similar
+    values: the network of chapter 2, `nn.py`.
     """
     rows, steps = bins**6 * 2**2, 400_000
     return (
@@ -202,8 +240,15 @@ def why_not_the_lander(bins: int = 20) -> str:
     )
 
 
+def __getattr__(name: str) -> Any:
+    """The ways to bring a problem of your own, which docs/tabular.md describes."""
+    if name in ("Model", "collect", "from_function", "from_gymnasium", "from_maze", "read_table"):
+        return getattr(import_module("plumbing.tabular"), name)
+    raise AttributeError(f"module 'tabular_q' has no attribute {name!r}")
+
+
 def main() -> None:
-    command.main(MAZE, q_learning, value_iteration, greedy, why_not_the_lander())
+    import_module("plumbing.tabular.command").main()
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ import numpy as np
 
 from exercises import tasks
 from nn import Array
-from plumbing.tabular.worlds import World
 from replay import Transition
-from tabular_q import BlankTable, Table, greedy, td_target
+from tabular_q import BlankTable, Table, World, greedy, td_target
 
 
 def discounted_return(rewards: Sequence[float], gamma: float) -> float:

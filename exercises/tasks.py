@@ -9,8 +9,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from nn import Array
-from plumbing.tabular.worlds import World
 from replay import Transition
+from tabular_q import World
 
 
 def discounted_return(rewards: Sequence[float], gamma: float) -> float:

@@ -9,23 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from plumbing.errors import InputError
-
 FORMULA = re.compile(r"(?![-+]?[\d.]+(e[-+]?\d+)?$)[-+=@\t\r]")  # as a spreadsheet sees one
-
-
-@contextmanager
-def reading(path: Path, megabytes: float) -> Iterator[IO[str]]:
-    """Open a text file. Complaints about what is in it get the file's name in front."""
-    try:
-        if path.stat().st_size > megabytes * 1e6:
-            raise InputError(f"the limit is {megabytes:g} MB. Use a smaller file.")
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import tabular_q
 from benchmarks.experiments.compare import Changes
 from plumbing import plots
 from plumbing.averages import interval, running_mean
-from plumbing.tabular.mazes import MOVES, Maze
+from plumbing.tabular.mazes import Maze
 from plumbing.tabular.worlds import from_function
 
 
@@ -22,9 +22,9 @@ def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
         to = maze.move(cell, action)
         return to, {"G": 1.0, "X": -1.0}.get(maze.cells[to], 0.0), maze.cells[to] in "GX"
 
-    worlds = {
+    worlds: dict[str, tabular_q.World] = {
         "Each move costs 1": maze.world(),
-        "Only the goal pays": from_function(prize_only, MOVES, [maze.start], 1000),
+        "Only the goal pays": from_function(prize_only, tabular_q.MOVES, [maze.start], 1000),
     }
     figure = Figure((13, 3.8), layout="constrained")
     *curves, carry = figure.subplots(1, 3)

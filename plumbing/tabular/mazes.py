@@ -1,71 +1,84 @@
-"""Turn a maze drawn in text into a world, and draw a policy back onto it."""
+"""Vet a maze that a user has drawn, and make a world and a model of it."""
 
 import random
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from plumbing.errors import InputError, check_range
-from plumbing.tabular.models import Row
-from plumbing.tabular.worlds import Simulation, World
+from tabular_q import MOVES, BlankTable, MazeWorld, Step, Table, World, learn_episode
 
 Cell = tuple[int, int]  # row and column, from 0 at the top left
 
-MAX_SIDE = 201
-MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-ARROWS = dict(zip(MOVES, "^v<>", strict=True))
+MAX_SIDE = 101
+MARKS = {"wall": "#", "floor": ".", "start": "S", "goal": "G", "pit": "X"}
+SIDES = {move: ("left", "right") if move in ("up", "down") else ("up", "down") for move in MOVES}
+ADVICE = (
+    "Use # for a wall, . for floor, S the start, G the goal and X a pit, "
+    "or say which mark is which, as in: --marks wall=% start=P goal=."
+)
 
 
-class Maze:
-    """`#` is a wall, `.` or a space is floor, `S` the start, `G` a goal and `X` a pit."""
+def tidy(text: str, marks: Mapping[str, str]) -> list[str]:
+    """The rows of the maze in our own marks, all of one length."""
+    meanings = {m: mark for mark in MARKS.values() for m in (mark, mark.lower())}
+    theirs = {m: MARKS.get(kind) for kind, some in marks.items() for m in some}
+    if None in theirs.values() or len(theirs) != sum(map(len, marks.values())):
+        raise InputError(f"give each of --marks one meaning, out of: {', '.join(MARKS)}.")
+    text = text.translate(str.maketrans(meanings | theirs | {"\ufeff": None}))
+    lines = text.splitlines()
+    drawn = [n for n, line in enumerate(lines, 1) if line.strip()]
+    for n, line in enumerate(lines, 1):
+        if line.isspace() and drawn and drawn[0] < n < drawn[-1]:
+            raise InputError(f"line {n} has only spaces. Delete it, or draw its floor as dots.")
+        for column, mark in enumerate(line.rstrip(), 1):
+            if mark not in "#. SGX":
+                raise InputError(f"line {n}, column {column}: {mark!r} is unknown. {ADVICE}")
+    rows = [row.rstrip() for row in textwrap.dedent("\n".join(lines)).splitlines() if row.strip()]
+    width = max(map(len, rows), default=0)
+    if max(width, len(rows)) > MAX_SIDE:
+        raise InputError(f"the limit is {MAX_SIDE} rows and columns. Draw a smaller maze.")
+    unseen = " " if " " in "".join(rows) else "#"  # editors drop the spaces at the end of a line
+    return [row.ljust(width, unseen).replace(" ", ".") for row in rows]
 
-    def __init__(self, text: str) -> None:
-        lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip()}
-        indent = min((len(line) - len(line.lstrip(" ")) for line in lines.values()), default=0)
-        self.width = max((len(line.rstrip()) - indent for line in lines.values()), default=0)
-        self.height = len(lines)
-        if max(self.width, self.height) > MAX_SIDE:
-            raise InputError(f"the limit is {MAX_SIDE} rows and columns. Draw a smaller maze.")
-        for n, line in enumerate(text.splitlines(), 1):
-            if line.isspace() and lines and min(lines) < n < max(lines):
-                raise InputError(f"line {n} has only spaces. Delete it, or draw its floor as dots.")
 
-        self.cells: dict[Cell, str] = {}  # all but the walls
-        self.places: dict[Cell, str] = {}  # where they are in the file
-        for row, (n, line) in enumerate(lines.items()):
-            for column, mark in enumerate(line[indent:].rstrip().ljust(self.width)):
-                place = self.places[row, column] = f"line {n}, column {indent + column + 1}"
-                if mark not in "#. SGXsgx":
-                    raise InputError(
-                        f"{place}: {mark!r} is not part of a maze. "
-                        "Use # for a wall, . for floor, S the start, G the goal and X a pit."
-                    )
-                if mark != "#":
-                    self.cells[row, column] = mark.upper()
+class SlipperyWorld(MazeWorld):
+    """With the chance `slip` a move goes to one side, so facing a wall may be safest."""
 
-        starts, goals = self.find("S", "start"), self.find("G", "goal")
-        if len(starts) > 1:
-            raise InputError(f"{self.places[starts[1]]}: a second start. Keep only one S.")
-        self.start = starts[0]
-        self.floor = [c for c in self.distances(starts) if self.cells[c] not in "GX"]
-        self.to_goal = self.distances(goals)
+    def __init__(self, text: str, slip: float) -> None:
+        super().__init__(text)
+        self.slip, self.alpha = slip, None  # type: ignore[assignment]
+
+    def reset(self, rng: random.Random) -> Hashable:
+        self.rng = rng
+        return super().reset(rng)
+
+    def actions(self, state: Cell) -> list[str]:
+        return list(MOVES)
+
+    def step(self, action: str) -> Step:
+        slips = self.rng.random() < self.slip
+        return super().step(self.rng.choice(SIDES[action]) if slips else action)
+
+
+class Maze(MazeWorld):
+    """The map, which the agent never sees. `marks` names other marks, such as {"wall": "%"}."""
+
+    def __init__(self, text: str, marks: Mapping[str, str] | None = None) -> None:
+        self.rows = tidy(text, marks or {})
+        super().__init__("\n".join(self.rows))
+        goals = [cell for cell, mark in self.cells.items() if mark == "G"]
+        if len(self.starts) > 1:
+            raise InputError(f"the maze has {len(self.starts)} starts. Keep only one.")
+        if not (self.starts and goals):
+            raise InputError(f"the maze has no {'goal' if self.starts else 'start'}. {ADVICE}")
+        self.start = self.starts[0]
+        self.floor, self.to_goal = list(self.distances(self.starts)), self.distances(goals)
         if self.start not in self.to_goal:
-            raise InputError(
-                f"{self.places[goals[0]]}: the goal cannot be reached from the start. "
-                "Remove a wall or a pit."
-            )
-
-    def find(self, mark: str, name: str) -> list[Cell]:
-        if found := [cell for cell in self.cells if self.cells[cell] == mark]:
-            return found
-        raise InputError(f"the maze has no {name}. Mark one cell with {mark}.")
-
-    def move(self, cell: Cell, action: str) -> Cell:
-        """A move into a wall or off the edge stays put."""
-        neighbour = cell[0] + MOVES[action][0], cell[1] + MOVES[action][1]
-        return neighbour if neighbour in self.cells else cell
+            raise InputError("the goal cannot be reached from the start. Remove a wall or a pit.")
 
     def distances(self, sources: list[Cell]) -> dict[Cell, int]:
-        """Breadth-first search, to vet the maze and size the training. The agent never sees it."""
+        """Breadth-first search."""
         distances, queue = dict.fromkeys(sources, 0), list(sources)
         for cell in queue:
             for neighbour in (self.move(cell, action) for action in MOVES):
@@ -74,52 +87,24 @@ class Maze:
                     queue.append(neighbour)
         return distances
 
-    def world(self, slip: float = 0.0) -> World:
-        """A move costs 1. With the chance `slip` it goes to one side, left or right alike.
-
-        Only open moves are on offer, unless it is slippery: then facing a wall may be safest.
-        """
+    def world(self, slip: float = 0.0) -> MazeWorld:
         check_range("slip", slip, 0, 0.9)
-        pit = -10.0 * len(self.floor)
-        landings = {
-            (cell, action): (to, pit if self.cells[to] == "X" else -1.0, self.cells[to] in "GX")
-            for cell in self.floor
-            for action in MOVES
-            for to in [self.move(cell, action)]
-        }
-        sides = {a: ("left", "right") if a in ("up", "down") else ("up", "down") for a in MOVES}
-
-        def rule(cell: Cell, action: str, rng: random.Random) -> tuple[Cell, float, bool]:
-            if slip and rng.random() < slip:
-                action = rng.choice(sides[action])
-            return landings[cell, action]
-
-        def actions(cell: Cell) -> list[str]:
-            return [action for action in MOVES if slip or self.move(cell, action) != cell]
-
-        model, pairs = [], [(cell, action) for cell in self.floor for action in actions(cell)]
-        for cell, action in pairs:
-            for actual, chance in [(action, 1 - slip), *((s, slip / 2) for s in sides[action])]:
-                to, reward, terminated = landings[cell, actual]
-                if chance:
-                    model.append(Row(cell, action, reward, to, terminated, chance))
-
+        text = "\n".join(self.rows)
+        world = SlipperyWorld(text, slip) if slip else MazeWorld(text)
         # Each Q must fall from 0 to minus its distance from the goal, by about 1 an update. And the
         # true values spread back along the path by only one cell for each walk down it.
-        updates = sum(self.to_goal[cell] * 3 // 4 + 140 for cell, _ in pairs)
+        updates = sum((self.to_goal[c] + 140) * len(world.actions(c)) for c in self.floor)
         updates += self.to_goal[self.start] ** 2 * 5 // 4
-        time_limit = max(100, 10 * len(self.floor))
-        simulation = Simulation(rule, [self.start], time_limit)
-        return World(
-            actions,
-            simulation.reset,
-            simulation.step,
-            time_limit,
-            steps=(300_000 + 4 * updates) if slip else 60_000 + updates,
-            gamma=1.0,  # every episode ends, so Q can simply count the moves that remain
-            alpha=None if slip else 1.0,  # with no luck to average out, believe each step in full
-            model=model,
-        )
+        world.steps = (300_000 + 4 * updates) if slip else world.steps + updates
+        return world
+
+    def model(self, slip: float = 0.0) -> Iterator[tuple[Any, ...]]:
+        for cell in self.floor:
+            for action in MOVES if slip else self.actions(cell):
+                for actual in (action, *SIDES[action]) if slip else [action]:
+                    mark = self.cells[to := self.move(cell, actual)]
+                    chance = 1 - slip if actual == action else slip / 2
+                    yield cell, action, self.rewards[mark], to, mark in "GX", chance
 
     def path(self, policy: Mapping[Any, Any]) -> list[Cell]:
         """The cells that `policy` passes, if it never slips, until it ends or goes in a circle."""
@@ -130,13 +115,21 @@ class Maze:
                 cell = self.move(cell, policy[cell])
         return list(path)
 
-    def draw(self, marks: Mapping[Cell, str]) -> list[str]:
-        cells = self.cells | dict(marks)
-        return [
-            "".join(cells.get((row, column), "#") for column in range(self.width))
-            for row in range(self.height)
-        ]
+
+def finish(world: World, learned: Table, gamma: float, totals: list[float]) -> Table:
+    """Go on greedily in a dry maze until an episode pays what the table promised.
+
+    There a Q falls from 0 and never below the truth, so that episode's path is the shortest.
+    """
+    q, rng = BlankTable(world), random.Random(0)
+    q.update(learned)
+    while True:
+        promised = max(q[world.reset(rng)].values())
+        rewards = learn_episode(world, q, gamma, 1, 0, rng)
+        totals.append(sum(rewards))
+        if sum(reward * gamma**t for t, reward in enumerate(rewards)) > promised - 1e-9:
+            return dict(q)
 
 
-def from_maze(text: str, slip: float = 0.0) -> World:
-    return Maze(text).world(slip)
+def from_maze(text: str, slip: float = 0.0, marks: Mapping[str, str] | None = None) -> MazeWorld:
+    return Maze(text, marks).world(slip)

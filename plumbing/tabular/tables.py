@@ -3,48 +3,61 @@
 import csv
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 from plumbing.errors import InputError
-from plumbing.files import reading
+from plumbing.tabular.text import reading
 
 MAX_MEGABYTES = 500
-NEEDED = ("state", "action", "reward", "nextstate")
-TRUTH = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
-TRUTH |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n", ""], False)
+NAMES = {  # of each column, the most certain first. All but the last column are needed
+    "state": ["state", "observation", "obs", "s"],
+    "action": ["action", "a"],
+    "reward": ["reward", "r"],
+    "next_state": ["nextstate", "newstate", "nextobservation", "nextobs", "sp", "s'", "s2"],
+    "terminated": ["terminated", "terminal", "isterminal", "done", "isdone"],
+}
+TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True)
+TRUTH |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", ""], False)
+TOO_MANY = "The header has fewer. Quote cells that hold a separator; in R, set row.names = FALSE."
 MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
-def plain_name(name: object) -> str:
-    """`NextState`, `next_state` and ` Next State ` are one name."""
-    return re.sub(r"[\s_.-]", "", str(name)).lower()
+def find_columns(header: Iterable[object]) -> dict[str, int]:
+    """Where each column is. `NextState`, `next_state` and ` Next States ` are one name."""
+    names = [re.sub(r'[\s_."\ufeff-]|(?<=\w)s\s*$', "", str(cell).lower()) for cell in header]
+    columns = {}
+    for column, choices in NAMES.items():
+        if name := next((name for name in choices if name in names), None):
+            columns[column] = names.index(name) if names.count(name) == 1 else -1
+    return columns
 
 
 def row_from_mapping(row: Mapping[Any, Any]) -> tuple[Any, ...]:
-    cells = {plain_name(name): cell for name, cell in row.items()}
-    if missing := [name for name in NEEDED if name not in cells]:
+    cells, columns = list(row.values()), find_columns(row)
+    if missing := [name for name in list(NAMES)[:4] if columns.get(name, -1) < 0]:
         raise ValueError(f"no {missing[0]}")
-    return *(cells[name] for name in NEEDED), cells.get("terminated", False)
+    return tuple(cells[place] for place in columns.values())
 
 
 def find_header(lines: Iterable[str]) -> tuple[int, str, list[str]]:
     """The number, separator and cells of the first line that names the four columns."""
-    closest = list(NEEDED)
+    closest = needed = list(NAMES)[:4]
     for number, line in enumerate(islice(lines, 100), 1):
-        for separator in ",;\t|":
+        for separator in ",;\t| " if line.startswith('"') else ",;\t|":  # R separates by spaces
             cells = next(csv.reader([line[:100_000]], delimiter=separator))
-            names = [plain_name(cell).strip('"') for cell in cells]
-            missing = [name for name in NEEDED if name not in names]
-            if not missing:
+            columns = find_columns(cells)
+            if not (missing := [name for name in needed if name not in columns]):
+                if twice := [name for name in columns if columns[name] < 0]:
+                    raise InputError(f"line {number}: two columns are {twice[0]}. Rename one.")
                 return number, separator, cells
             closest = min(closest, missing, key=len)
     raise InputError(
-        f"found no column named {' or '.join(closest).replace('next', 'next_')}. Within its first "
-        "100 lines, the file needs a header such as: state,action,reward,next_state"
+        f"found no column named {' or '.join(closest)}. Within its first 100 lines, the file "
+        "needs a header such as: state,action,reward,next_state"
     )
 
 
@@ -62,7 +75,7 @@ class Rewards:
         except ValueError:
             reward = math.nan
         if not math.isfinite(reward):
-            raise InputError(f"line {line}: the reward is {cell!r}. Write a number, such as -1.5.")
+            raise InputError(f"line {line}: the reward is {cell!r}. Write it like -1200.5.")
         mark = "," if "," in cell else "." if "." in cell else ""
         if mark and mark not in self.marks:
             if MAYBE_THOUSANDS.fullmatch(cell):
@@ -80,17 +93,16 @@ class Rewards:
                 )
 
 
-def read_table(path: str | Path) -> Iterator[tuple[str, str, float, str, bool]]:
-    """Yield (state, action, reward, next_state, terminated), without holding the file in memory."""
-    with reading(Path(path), MAX_MEGABYTES) as file:
+def read_table(
+    path: str | Path, encoding: str | None = None, tell: Callable[[str], object] = len
+) -> Iterator[tuple[str, str, float, str, bool]]:
+    """Yield (state, action, reward, next_state, terminated), and `tell` what is ignored."""
+    with reading(Path(path), MAX_MEGABYTES, encoding) as file:
         skipped, separator, header = find_header(file)
+        s, a, r, s2, *end = places = list(find_columns(header).values())
+        if ignored := [name for n, name in enumerate(header) if name.strip() and n not in places]:
+            tell(f"Ignored columns: {', '.join(map(repr, ignored))}.")
         padded = any(cell != cell.strip() for cell in header)  # then so are the cells below
-        names = [plain_name(cell).strip('"') for cell in header]
-        for name in (*NEEDED, "terminated"):
-            if names.count(name) > 1:
-                raise InputError(f"line {skipped}: two columns are named {name}. Rename one.")
-        s, a, r, s2 = map(names.index, NEEDED)
-        end = names.index("terminated") if "terminated" in names else None
         rewards = Rewards(separator)
         reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=not padded)
         try:
@@ -98,43 +110,20 @@ def read_table(path: str | Path) -> Iterator[tuple[str, str, float, str, bool]]:
                 line = skipped + reader.line_num
                 if not "".join(cells).strip() or cells == header:
                     continue
-                if len(cells) != len(names):
-                    cells = fitted(cells, len(names), line)
+                if len(cells) != len(header):
+                    if "".join(cells[len(header) :]).strip():
+                        raise InputError(f"line {line} has {len(cells)} cells. {TOO_MANY}")
+                    cells += [""] * len(header)
                 if padded:
                     cells = [cell.strip() for cell in cells]
-                terminated = end is not None and TRUTH.get(cells[end].strip().lower())
-                if terminated is None:
-                    raise InputError(
-                        f"line {line}: terminated is {cells[end or 0]!r}. Write true or false."
-                    )
+                ending = cells[end[0]] if end else ""
+                if (terminated := TRUTH.get(ending.strip().lower())) is None:
+                    raise InputError(f"line {line}: terminated is {ending!r}. Write true or false.")
                 if not (cells[s] and cells[a] and (cells[s2] or terminated)):
-                    raise InputError(
-                        f"line {line}: a state, action or next state is empty. Fill it in."
-                    )
-                yield cells[s], cells[a], rewards.read(cells[r], line), cells[s2], terminated
+                    raise InputError(f"line {line}: a state or an action is empty. Fill it in.")
+                reward = rewards.read(cells[r], line)
+                yield intern(cells[s]), intern(cells[a]), reward, intern(cells[s2]), terminated
         except csv.Error as error:
             line = skipped + reader.line_num
             raise InputError(f"line {line}: {error}. Check the quotation marks.") from error
         rewards.check()
-
-
-def fitted(cells: list[str], width: int, line: int) -> list[str]:
-    """Empty cells at the end of a row may be missing or surplus. Others may not."""
-    if "".join(cells[width:]).strip():
-        raise InputError(
-            f"line {line} has {len(cells)} cells, but the header has {width}. "
-            "Put quotation marks around any cell that contains the separator."
-        )
-    return (cells + [""] * width)[:width]
-
-
-def check_lookalikes(labels: Sequence[Any]) -> None:
-    """Labels stay as written, so a difference that nobody can see would split a state in two."""
-    seen: dict[str, str] = {}
-    for label in (label for label in labels if isinstance(label, str)):
-        twin = seen.setdefault(unicodedata.normalize("NFC", label.strip()), label)
-        if twin != label:
-            raise InputError(
-                f"the labels {label!a} and {twin!a} differ only in spaces, or in how an accent is "
-                "stored. Write them alike, or rename one."
-            )

@@ -2,132 +2,122 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from plumbing.errors import InputError, check_range
-from plumbing.tabular.models import Row
+import numpy as np
 
-Step = tuple[Hashable, float, bool, bool]  # next state, reward, terminated, truncated
+from plumbing.errors import InputError
+from tabular_q import Step, World
 
-
-@dataclass
-class World:
-    """What an agent can do in a problem, and the settings that suit it."""
-
-    actions: Callable[[Any], Sequence[Hashable]]  # those on offer in a state
-    reset: Callable[[random.Random], Hashable]  # begin an episode, and return its first state
-    step: Callable[[Any], Step]  # take an action
-    time_limit: int  # steps in an episode
-    steps: int  # how long to train, unless a number of episodes is given
-    gamma: float = 0.99
-    alpha: float | None = None  # None: fading
-    model: Sequence[Row] = ()  # the true rules, where known. Q-learning never looks at them
+STEP_CAP = 10_000  # for an environment with no time limit, where a bad policy would never finish
+MAX_NUMBERS = 100  # in one observation
 
 
-def check_settings(
-    gamma: float,
-    alpha: float | None = None,
-    epsilon: float | None = None,
-    episodes: int | None = None,
-) -> None:
-    check_range("gamma", gamma, 0, 1)
-    check_range("alpha", alpha, 1e-9, 1)
-    check_range("epsilon", epsilon, 0, 1)
-    check_range("episodes", episodes, 1, 10_000_000)
-
-
-class Simulation:
-    """Runs a rule, (state, action, rng) -> (next state, reward, terminated), against a clock."""
+class FunctionWorld(World):
+    """`function(state, action)` returns next_state, reward and optionally terminated."""
 
     def __init__(
         self,
-        rule: Callable[[Any, Any, random.Random], tuple[Hashable, float, bool]],
-        starts: Sequence[Hashable],
-        time_limit: int,
+        function: Callable[[Any, Any], Sequence[Any]],
+        actions: Iterable[Hashable],
+        starts: Iterable[Hashable],
+        time_limit: int = 100,
+        steps: int = 300_000,
     ) -> None:
-        self.rule, self.starts, self.time_limit = rule, starts, time_limit
+        self.function, self.time_limit, self.steps = function, time_limit, steps
+        self.choices, self.starts = list(actions), list(starts)
+        if str in (type(actions), type(starts)) or not (self.choices and self.starts):
+            raise InputError('give the actions and the start states as lists, such as ["s1"].')
 
     def reset(self, rng: random.Random) -> Hashable:
-        self.rng, self.state, self.clock = rng, rng.choice(self.starts), 0
+        self.state, self.clock = rng.choice(self.starts), 0
         return self.state
 
+    def actions(self, state: Hashable) -> Sequence[Hashable]:
+        return self.choices
+
     def step(self, action: Hashable) -> Step:
-        self.state, reward, terminated = self.rule(self.state, action, self.rng)
-        self.clock += 1
-        return self.state, reward, terminated, self.clock >= self.time_limit
-
-
-def from_function(
-    function: Callable[[Any, Any], Sequence[Any]],
-    actions: Iterable[Hashable],
-    starts: Iterable[Hashable],
-    time_limit: int = 100,
-    steps: int = 300_000,
-) -> World:
-    """`function(state, action)` returns next_state, reward and optionally terminated."""
-    if isinstance(actions, str) or isinstance(starts, str):
-        raise InputError('give the actions and the start states as lists, such as ["s1"].')
-    action_list, start_list = list(actions), list(starts)
-    if not action_list or not start_list:
-        raise InputError("give at least one action and one start state.")
-    check_range("time_limit", time_limit, 1, 10**9)
-
-    def rule(state: Hashable, action: Hashable, _: object) -> tuple[Hashable, float, bool]:
-        outcome = function(state, action)
+        outcome = self.function(self.state, action)
         try:
-            next_state, reward, terminated = outcome if len(outcome) == 3 else (*outcome, False)
-            hash(next_state)
+            state, reward, terminated = outcome if len(outcome) == 3 else (*outcome, False)
+            hash(state)
             if math.isfinite(reward):
-                return next_state, float(reward), bool(terminated)
+                self.state, self.clock = state, self.clock + 1
+                return state, float(reward), bool(terminated), self.clock >= self.time_limit
         except (TypeError, ValueError):
             pass
         raise InputError(
-            f"for {state!r} and {action!r} the function returned {outcome!r}. Return a hashable "
-            "next state, a finite reward and, optionally, whether the episode ended."
+            f"for {self.state!r} and {action!r} the function returned {outcome!r}. Return a "
+            "hashable next state, a finite reward and, optionally, whether the episode ended."
         )
 
-    simulation = Simulation(rule, start_list, time_limit)
-    return World(lambda _: action_list, simulation.reset, simulation.step, time_limit, steps)
+
+class GymWorld(World):
+    """An environment whose observations are whole numbers. It keeps a log of its steps."""
+
+    def __init__(self, name: Any, args: Mapping[str, Any] | None = None) -> None:
+        from plumbing.environments import make_stock  # here, so that a maze needs no Gymnasium
+
+        self.env = make_stock(name, args or {})
+        actions: Any = self.env.action_space
+        if not hasattr(actions, "n") or actions.shape != ():
+            raise InputError(f"a table needs Discrete actions, not {actions}. Try FrozenLake-v1.")
+        self.choices = range(int(actions.start), int(actions.start + actions.n))
+        self.label = labeller(self.env.observation_space)
+        self.cap = math.inf if self.env.spec and self.env.spec.max_episode_steps else STEP_CAP
+        self.log: Counter[tuple[Any, ...]] = Counter()
+        self.cut = 0  # episodes that our cap ended
+        self.seeded_by: random.Random | None = None
+
+    def reset(self, rng: random.Random) -> Hashable:
+        seed = None if self.seeded_by is rng else rng.getrandbits(32)  # once a run: seeding is slow
+        self.state, self.clock, self.seeded_by = self.label(self.env.reset(seed=seed)[0]), 0, rng
+        return self.state
+
+    def actions(self, state: Hashable) -> Sequence[Hashable]:
+        return self.choices
+
+    def step(self, action: Hashable) -> Step:
+        observation, prize, terminated, truncated, _ = self.env.step(action)
+        next_state, reward = self.label(observation), float(prize)
+        if not math.isfinite(reward):
+            raise InputError(f"the environment paid {reward} in state {self.state}. Mend its step.")
+        self.log[self.state, action, reward, next_state, bool(terminated)] += 1
+        self.state, self.clock = next_state, self.clock + 1
+        cut = self.clock >= self.cap and not (terminated or truncated)
+        self.cut += cut
+        return next_state, reward, terminated, truncated or cut
+
+    def model(self) -> list[tuple[Any, ...]]:
+        """The rules that the toy-text environments publish as `P`. They can leave things out."""
+        try:
+            return [
+                (state, action, reward, next_state, terminated, chance)
+                for state, choices in getattr(self.env.unwrapped, "P", {}).items()
+                for action, outcomes in choices.items()
+                for chance, next_state, reward, terminated in outcomes
+            ]
+        except (AttributeError, TypeError, ValueError):  # some other P
+            return []
 
 
-def from_gymnasium(name: str, args: Mapping[str, Any] | None = None) -> World:
-    """An environment with discrete states. The toy-text ones publish their model as `P`."""
-    # Imported here, so that the maze starts without waiting for Gymnasium.
-    from gymnasium.spaces import Discrete, Tuple
-
-    from plumbing.environments import make_stock
-
-    env = make_stock(name, args or {})
-    states, actions = env.observation_space, env.action_space
-    parts = states.spaces if isinstance(states, Tuple) else [states]
-    if not isinstance(actions, Discrete) or not all(isinstance(p, Discrete) for p in parts):
+def labeller(space: Any, name: str = "observation") -> Callable[[Any], Hashable]:
+    """What turns an observation from `space` into a number or a tuple, to label a row."""
+    if parts := getattr(space, "spaces", None):
+        keys = parts if isinstance(parts, Mapping) else range(len(parts))
+        labellers = {key: labeller(parts[key], f"{name}[{key!r}]") for key in keys}
+        return lambda seen: tuple(label(seen[key]) for key, label in labellers.items())
+    if space.shape is None or space.dtype.kind not in "biu" or np.prod(space.shape) > MAX_NUMBERS:
         raise InputError(
-            f"a table needs discrete states and actions, and {name} does not have them. "
-            "Try FrozenLake-v1, or lander.py for states made of real numbers."
+            f"a state is at most {MAX_NUMBERS} whole numbers, but {name} is {space}. "
+            "Wrap the environment to round it or leave it out, or try lander.py."
         )
-    seeded_by = None
+    return (lambda seen: tuple(np.ravel(seen).tolist())) if space.shape else int
 
-    def reset(rng: random.Random) -> Any:
-        nonlocal seeded_by
-        seed = None if seeded_by is rng else rng.getrandbits(32)  # once a run: seeding is slow
-        seeded_by = rng
-        return env.reset(seed=seed)[0]
 
-    def step(action: Hashable) -> Step:
-        next_state, reward, terminated, truncated, _ = env.step(action)
-        return next_state, float(reward), terminated, truncated
-
-    model = [
-        Row(state, action, reward, next_state, terminated, chance)
-        for state, choices in getattr(env.unwrapped, "P", {}).items()
-        for action, outcomes in choices.items()
-        for chance, next_state, reward, terminated in outcomes
-    ]
-    action_list = range(int(actions.start), int(actions.start + actions.n))
-    time_limit = env.get_wrapper_attr("_max_episode_steps")
-    return World(lambda _: action_list, reset, step, time_limit, steps=400_000, model=model)
+from_function, from_gymnasium = FunctionWorld, GymWorld
 
 
 def collect(world: World, size: int, seed: int = 0) -> list[tuple[Any, ...]]:
