@@ -113,7 +113,8 @@ class Softsign:
         return x / self.divisor
 
     def backward(self, d_y: Array) -> Array:
-        return d_y / self.divisor**2
+        d_x: Array = d_y / self.divisor**2
+        return d_x
 
 
 class ELU:

@@ -10,29 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lander_settings import Settings, choose
 
 import lander
-from benchmarks.peers import train_peer
+from benchmarks.peers import peer_on_task, train_peer
 from benchmarks.protocol import Referee
 from plumbing.averages import running_mean
-from plumbing.environments import for_agent, make_stock
+from plumbing.dqn.plans import prepare
 from replay import Transition
 
 
-def begin(settings: Settings) -> tuple[lander.Agent, Any]:
-    env = make_stock(settings.env, settings.env_args)
-    agent = lander.Agent(settings, env.observation_space, env.action_space)
-    return agent, lander.train(agent, for_agent(env, settings.hold))
-
-
 def ours(seed: int, checks: bool = True, **changes: Any) -> dict[str, Any]:
-    settings = choose(seed=seed, **changes)
-    agent, loop = begin(settings)
-    referee = Referee(settings.env, settings.env_args, settings.hold, checks)
+    _, agent, env = prepare(seed=seed, **changes)
+    referee = Referee(env.name, agent.policy, checks)
     referee.start()
-    for _ in loop:
-        if referee.is_solved(agent.steps, agent.greedy) or agent.steps >= settings.steps:
+    for _ in lander.train(agent, env):
+        if referee.is_solved(agent.steps):
             break
     referee.stop()
     return referee.result()
@@ -42,9 +34,10 @@ def replay_cost(seed: int, slots: int, preset: str) -> dict[str, Any]:
     """Seconds per step with a full buffer. The two kinds take turns, so noise hits both alike."""
     agents = {}
     for name in ("uniform", "prioritized"):
-        on = name == "prioritized"
-        agent, loop = begin(choose(preset, seed=seed, buffer_size=slots, prioritized=on))
-        while agent.optimiser.steps < 100:
+        changes: Any = {"seed": seed, "buffer_size": slots, "prioritized": name == "prioritized"}
+        _, agent, env = prepare(preset=preset, **changes)
+        loop = lander.train(agent, env)
+        while agent.updates < 100:
             next(loop)
         seen = agent.replay.batch(np.arange(len(agent.replay)))
         rows = [Transition(*row) for row in zip(*seen, strict=True)]
@@ -54,10 +47,10 @@ def replay_cost(seed: int, slots: int, preset: str) -> dict[str, Any]:
     costs = dict.fromkeys(agents, 0.0)
     for _ in range(20):
         for name, (agent, loop) in agents.items():
-            began, first = time.perf_counter(), agent.steps
+            began, first = time.process_time(), agent.steps
             while agent.steps < first + 500:
                 next(loop)
-            costs[name] += (time.perf_counter() - began) / (agent.steps - first) / 20
+            costs[name] += (time.process_time() - began) / (agent.steps - first) / 20
     return costs
 
 
@@ -72,11 +65,13 @@ def command(seed: int, flags: list[str]) -> dict[str, Any]:
         result: dict[str, Any] = json.loads(Path(folder, "result.json").read_text())
         returns = np.loadtxt(Path(folder, "episodes.csv"), delimiter=",", skiprows=1)[:, 3]
     result["best_average"] = float(max(running_mean(returns)[99:], default=np.nan))
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return result | {"process_seconds": seconds, "megabytes": megabytes}
+    result["megabytes"] = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return result | {"process_seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime}
 
 
-JOBS: dict[str, Any] = {job.__name__: job for job in (ours, train_peer, replay_cost, command)}
+JOBS: dict[str, Any] = {
+    job.__name__: job for job in (ours, train_peer, peer_on_task, replay_cost, command)
+}
 
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])

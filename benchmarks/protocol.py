@@ -1,23 +1,30 @@
 """The stopwatch and the check that every side of a comparison shares."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from statistics import fmean
 from typing import Any
 
-from plumbing.environments import Choose, for_agent, make_stock, play, reward_threshold
+import gymnasium as gym
+
+import lander
+from lander import Env, Policy
 
 CHECK_EVERY = 5_000
 CHECK_SEEDS = range(900_000, 900_100)
 WARM = 2_000  # with no checks, we want the steady speed: these steps, where JAX compiles, are free
 
 
+def mean_score(env: Env, pilot: Callable[[], Policy], seeds: Iterable[int]) -> float:
+    bystander = lander.Agent(lander.Settings(), env.observation_space, env.action_space)
+    return fmean(lander.play(bystander, env, seed, pilot()) for seed in seeds)
+
+
 class Referee:
     """Times a training run, and stops the clock every 5,000 steps to see if it has solved."""
 
-    def __init__(self, env: str, env_args: Mapping[str, Any], hold: int, checks: bool) -> None:
-        self.envs = [for_agent(make_stock(env, env_args), hold) for _ in range(25)]
-        self.threshold = reward_threshold(self.envs[0]) or 0.0
+    def __init__(self, env: str, pilot: Callable[[], Policy], checks: bool) -> None:
+        self.env, self.pilot, self.threshold = gym.make(env), pilot, gym.spec(env).reward_threshold
         self.checks, self.next_check = checks, CHECK_EVERY
         self.means: list[float] = []
         self.seconds = self.cpu_seconds = 0.0
@@ -32,7 +39,7 @@ class Referee:
         self.seconds += time.perf_counter()
         self.cpu_seconds += time.process_time()
 
-    def is_solved(self, steps: int, choose: Choose) -> bool:
+    def is_solved(self, steps: int) -> bool:
         """Call after every decision."""
         self.steps = steps
         if not self.checks and steps == WARM:
@@ -41,8 +48,8 @@ class Referee:
         if self.checks and steps >= self.next_check:
             self.stop()
             self.next_check += CHECK_EVERY
-            self.means.append(fmean(e.score for e in play(self.envs, choose, CHECK_SEEDS)))
-            self.solved = self.means[-1] >= self.threshold
+            self.means.append(mean_score(self.env, self.pilot, CHECK_SEEDS))
+            self.solved = self.means[-1] >= (self.threshold or 0)
             self.start()
         return self.solved
 

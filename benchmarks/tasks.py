@@ -190,3 +190,8 @@ HELD_OUT = {
     "stock": Task(Stock, -21_900, 73_990),
 }
 TASKS = TUNING | HELD_OUT
+
+
+def make(task: str) -> Env:
+    """For `python lander.py --env benchmarks.tasks:make --env-arg task=NAME`."""
+    return TASKS[task].make()

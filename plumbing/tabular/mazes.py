@@ -38,8 +38,7 @@ def tidy(text: str, marks: Mapping[str, str]) -> list[str]:
     width = max(map(len, rows), default=0)
     if max(width, len(rows)) > MAX_SIDE:
         raise InputError(f"the limit is {MAX_SIDE} rows and columns. Draw a smaller maze.")
-    unseen = " " if " " in "".join(rows) else "#"  # editors drop the spaces at the end of a line
-    return [row.ljust(width, unseen).replace(" ", ".") for row in rows]
+    return [row.ljust(width).replace(" ", ".") for row in rows]
 
 
 class SlipperyWorld(MazeWorld):
