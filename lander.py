@@ -134,7 +134,7 @@ class Agent:
         return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
 
     def act(self, state: Array) -> Any:
-        """Explore throughout the warm-up, and then with the chance epsilon. Otherwise be greedy."""
+        """`explore` while `transitions` < warmup, then with the chance epsilon; else `greedy`."""
         if self.transitions < self.settings.warmup or self.rng.random() < self.epsilon:
             return self.explore()
         return int(self.greedy(state))
@@ -161,9 +161,10 @@ class Agent:
     def learn(self) -> float:
         """Chapter 1 moved one entry toward its target. Here one gradient step moves a batch.
 
-        A transition has news of only the action that was taken, so only that output gets a
-        gradient. If two rows took the actions 1 and 0, then d_q = [[0, d], [d, 0]].
-        Returns the loss.
+        `recall` a batch, get its `targets`, and only then run `network.forward` on its states.
+        A transition has news of only the action that was taken, so only that Q goes into `loss` and
+        gets a gradient. If two rows took the actions 1 and 0, then d_q = [[0, d], [d, 0]].
+        Pass d_q backward, step the optimiser with the network's `grads`, and return the loss.
         """
         batch = self.recall()
         targets = self.targets(batch)  # first, since `backward` uses the latest `forward`
@@ -236,7 +237,18 @@ class Step(NamedTuple):
 
 
 def train(agent: Agent, env: Env) -> Iterator[Step]:
-    """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
+    """Act, remember, learn. Pause after each step, so that the caller can look, or stop.
+
+    Play in `agent.view(tally)`, where `tally` is a `Tally(env)` whose `steps` start at the agent's.
+    While `agent.progress` is below 1, with the agent's own methods and counters:
+
+    1. If no episode is under way, reset, with an `int` drawn from `agent.rng` as the seed.
+    2. `act`, and step. Copy the tally's `steps`. Count `transitions`, and `episodes` as they end.
+    3. `remember` the `Transition`. Its discount is gamma, or 0 if the episode terminated.
+    4. If `transitions` has reached the warm-up and `update_is_due()`: `learn`, count that in
+       `updates`, and `update_target_network`.
+    5. Yield a `Step`, with the tally's score and length.
+    """
     settings, tally = agent.settings, Tally(env)
     env, tally.steps, over = agent.view(tally), agent.steps, True
     while agent.progress < 1:

@@ -67,6 +67,7 @@ class Linear:
         return y
 
     def backward(self, d_y: Array) -> Array:
+        """Set `d_W` and `d_b` afresh, and return d_x. `d_y` is (batch, outputs)."""
         self.d_W = self.x.T @ d_y  # (inputs, batch) @ (batch, outputs)
         self.d_b = d_y.sum(axis=0)
         return d_y @ self.W.T  # (batch, outputs) @ (outputs, inputs)
@@ -85,6 +86,7 @@ class ReLU:
         return np.maximum(x, 0)
 
     def backward(self, d_y: Array) -> Array:
+        """The slope is 1 where x was positive, and 0 elsewhere."""
         return d_y * (self.x > 0)
 
 
@@ -113,6 +115,7 @@ class Softsign:
         return x / self.divisor
 
     def backward(self, d_y: Array) -> Array:
+        """The slope is 1 / (1 + |x|)^2."""
         return d_y / self.divisor**2
 
 
@@ -203,7 +206,10 @@ class MLP:
         return x
 
     def backward(self, d_y: Array) -> Array:
-        """Backpropagation: pass the gradient from the last layer to the first. Fills `grads`."""
+        """Backpropagation: pass the gradient from the last layer to the first, and return d_x.
+
+        Each of `gradient_getters` then returns an array. Lay those flat, end to end, in `grads`.
+        """
         for layer in reversed(self.layers):
             d_y = layer.backward(d_y)
         np.concatenate([get() for get in self.gradient_getters], None, out=self.grads)
@@ -215,6 +221,8 @@ class MLP:
 
 def mse(prediction: Array, target: Array, sample_weights: Array | float = 1) -> tuple[float, Array]:
     """The mean squared error. `sample_weights` can make some samples count for more than others.
+
+    The loss is the mean of sample_weights * error^2, over all entries of the `difference`.
 
     >>> mse(np.array([1.0, 5.0]), np.array([0.0, 2.0]))   # (1 + 9) / 2, and 2 * error / 2
     (5.0, array([1., 3.]))
@@ -228,6 +236,8 @@ def huber(
     prediction: Array, target: Array, sample_weights: Array | float = 1
 ) -> tuple[float, Array]:
     """error^2 / 2 up to an error of 1, then a straight line, so one wild target cannot dominate.
+
+    The line is |error| - 1/2. Weigh and average as in `mse`.
 
     >>> huber(np.array([1.0, 5.0]), np.array([0.0, 2.0]))   # (0.5 + 2.5) / 2, and slope / 2
     (1.5, array([0.5, 0.5]))
@@ -273,6 +283,10 @@ class Adam:
         self.steps = 0
 
     def step(self, grads: Array) -> None:
+        """Count the step. Move `mean` 1 - beta1 of the way to grads, and `square` 1 - beta2 of the
+        way to grads^2. With m and s for those, each divided by its own 1 - beta^steps, lower
+        `params` in place by lr * m / (sqrt(s) + 1e-8).
+        """
         self.steps += 1
         self.mean *= self.beta1
         self.mean += (1 - self.beta1) * grads

@@ -62,13 +62,14 @@ class Replay:
         return min(self.added, self.capacity)
 
     def add(self, transition: Transition) -> None:
+        """Put each field in its column, at the next slot round the ring. Count it in `added`."""
         slot = self.added % self.capacity
         for column, value in zip(self.columns, transition, strict=True):
             column[slot] = value
         self.added += 1
 
     def sample(self, size: int) -> Array:
-        """Draw slots at random, from those that are filled."""
+        """Draw `size` slots with `rng`, from those that are filled. A slot may come up twice."""
         return (self.rng.random(size) * len(self)).astype(int)
 
     def batch(self, slots: Array) -> Transition:
@@ -82,7 +83,7 @@ class Replay:
 
 
 def join(first: Transition, second: Transition) -> Transition:
-    """Two consecutive transitions as one.
+    """Two consecutive transitions as one. The first's discount applies to all that follows it.
 
     >>> join(Transition("A", 0, 1.0, "B", 0.5), Transition("B", 1, 8.0, "C", 0.5))   # 1 + 0.5 * 8
     Transition(state='A', action=0, reward=5.0, next_state='C', discount=0.25)
@@ -100,7 +101,10 @@ class NStep:
         self.waiting: deque[Transition] = deque()
 
     def push(self, transition: Transition, episode_over: bool) -> Iterator[Transition]:
-        """Yield those that are ready. When an episode ends, all are: none may span two episodes."""
+        """Add to `waiting`, and return the `release` of those that have their n - 1 followers.
+
+        When an episode ends, all are ready: none may span two episodes.
+        """
         self.waiting.append(transition)
         return self.release(keep=0 if episode_over else self.n - 1)
 
