@@ -1,31 +1,36 @@
 """Check the answers in exercises/tasks.py."""
 
-import importlib
 import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 
 from exercises.checks import CHECKS
+from exercises.course.verdicts import judge
 from plumbing.errors import Parser, check_range, one_line_errors
 
 
+def check(number: int, module: str) -> None:
+    CHECKS[number - 1](import_module(module))  # a typo in the module gets a verdict too
+
+
 @one_line_errors()
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(prog="python -m exercises", description=__doc__)
     parser.add_argument("numbers", nargs="*", type=int, help="which to check (default: all)")
     parser.add_argument("--solutions", action="store_true", help="check solutions.py instead")
-    args = parser.parse_args()
-    answers = importlib.import_module("exercises." + ("solutions" if args.solutions else "tasks"))
-    verdicts = []
-    for number in args.numbers or range(1, len(CHECKS) + 1):
+    args = parser.parse_args(argv)
+    for number in args.numbers:
         check_range("the exercise", number, 1, len(CHECKS))
-        try:  # any other error is in the student's code, where a traceback helps
-            CHECKS[number - 1](answers)
-            verdicts.append("right")
-        except NotImplementedError:
-            verdicts.append("not written yet")
-        except AssertionError as error:
-            verdicts.append(f"wrong: {error}")
-        print(f"{number:2}. {verdicts[-1]}")
-    sys.exit(set(verdicts) != {"right"})
+    module, failures = "exercises.solutions" if args.solutions else "exercises.tasks", []
+    for number in args.numbers or range(1, len(CHECKS) + 1):
+        verdict = judge(partial(check, number, module))
+        print(f"{number:2}. {verdict.word}")
+        if verdict.word != "right":
+            failures.append(f"\nExercise {number} is {verdict.word}.\n\n{verdict.explanation}")
+    if failures:
+        print(failures[0])
+        sys.exit(1)
 
 
 if __name__ == "__main__":

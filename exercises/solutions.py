@@ -8,7 +8,7 @@ import numpy as np
 from exercises import tasks
 from nn import Array
 from replay import Transition
-from tabular_q import BlankTable, Table, World, greedy, td_target
+from tabular_q import BlankTable, Table, World, greedy, td_target, update
 
 
 def discounted_return(rewards: Sequence[float], gamma: float) -> float:
@@ -27,10 +27,16 @@ def epsilon_greedy_chances(q: Array, epsilon: float) -> Array:
 
 
 class Softplus(tasks.Softplus):
-    """3. The slope is e^x / (1 + e^x), the sigmoid."""
+    """3. The slope is e^x / (1 + e^x), the sigmoid. As e^(x - y), it cannot overflow."""
 
     def backward(self, d_y: Array) -> Array:
-        return np.asarray(d_y / (1 + np.exp(-self.x)))
+        return np.asarray(d_y * np.exp(self.x - np.logaddexp(0, self.x)))
+
+
+class WithSoftplus(tasks.WithSoftplus):
+    """python lander.py --agent exercises.solutions:WithSoftplus"""
+
+    answer = Softplus
 
 
 class Momentum:
@@ -43,6 +49,12 @@ class Momentum:
     def step(self, grads: Array) -> None:
         self.velocity = self.beta * self.velocity + grads
         self.params -= self.lr * self.velocity
+
+
+class WithMomentum(tasks.WithMomentum):
+    """python lander.py --agent exercises.solutions:WithMomentum --lr 0.05"""
+
+    answer = Momentum
 
 
 def discount_for(terminated: bool, truncated: bool, gamma: float) -> float:
@@ -84,7 +96,7 @@ def sarsa(world: World, episodes: int, alpha: float, epsilon: float, gamma: floa
             next_state, reward, terminated, truncated = world.step(action)
             next_action = act(next_state)
             target = td_target(reward, 0 if terminated else gamma, q[next_state][next_action])
-            q[state][action] += alpha * (target - q[state][action])
+            update(q[state], action, target, alpha)
             state, action, over = next_state, next_action, terminated or truncated
     return q
 
@@ -93,6 +105,12 @@ class LayerNorm(tasks.LayerNorm):
     """10. x reaches y by three roads: directly, through the mean, and through the spread."""
 
     def backward(self, d_y: Array) -> Array:
-        through_mean = d_y.mean(axis=1, keepdims=True)
-        through_spread = self.y * (d_y * self.y).mean(axis=1, keepdims=True)
+        through_mean = d_y.mean(axis=-1, keepdims=True)
+        through_spread = self.y * (d_y * self.y).mean(axis=-1, keepdims=True)
         return np.asarray((d_y - through_mean - through_spread) / self.spread)
+
+
+class WithLayerNorm(tasks.WithLayerNorm):
+    """python lander.py --agent exercises.solutions:WithLayerNorm"""
+
+    answer = LayerNorm
