@@ -55,6 +55,8 @@ def score(agent: lander.Agent, env: lander.Env) -> None:
 def show(agent: lander.Agent) -> None:
     """In a window; or with no display, as one picture of the whole descent."""
     os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or its search prints errors
     import pygame
 
     try:
