@@ -4,17 +4,28 @@ Finished jobs are kept in runs/benchmarks.jsonl, and repeated only if the code u
 """
 
 from collections.abc import Callable, Sequence
-from statistics import median
-
-from lander_settings import choose
-from plumbing.limits import check_names
+from functools import partial
+from statistics import fmean, median
+from typing import Any
 
 from benchmarks import peers
 from benchmarks.protocol import WARM
 from benchmarks.record import PEERS, Job, measure
-from plumbing.errors import Parser, check_range, one_line_errors
+from benchmarks.tasks import HELD_OUT, TASKS, TUNING
+from plumbing.averages import aligned
+from plumbing.dqn.plans import prepare
+from plumbing.errors import Parser, check_names, check_range, one_line_errors
+from refinements import Tuned
 
-PEER_SEEDS = range(1000, 1005)
+PEER_STEPS = 100_000
+WITHOUT = {
+    "nothing": "",
+    "input scaling": "--no-normalize",
+    "reward scaling": "--reward-scale 1",
+    "the hold": "--hold 1",
+    "n-step returns": "--n-step 1",
+    "lr decay": "--lr-decay 0",
+}
 
 
 def show(name: str, values: Sequence[float], digits: int = 1) -> float:
@@ -24,12 +35,14 @@ def show(name: str, values: Sequence[float], digits: int = 1) -> float:
     return median(values)
 
 
-def peer_job(library: str, seed: int, settings: Job, steps: int, hold: int, checks: bool) -> Job:
-    return {"job": "train_peer", "library": library, "seed": seed, "settings": settings} | {
-        "steps": steps,
-        "hold": hold,
-        "checks": checks,
-    }
+def peer_job(library: str, seed: int, settings: Job, steps: int, checks: bool) -> Job:
+    names = {"job": "train_peer", "library": library, "seed": seed}
+    return names | {"settings": settings, "steps": steps, "checks": checks}
+
+
+def in_their_words(steps: int, **changes: Any) -> Job:
+    settings: Any = prepare(agent=Tuned, **changes)[1].settings
+    return peers.translated(settings, steps)
 
 
 def race(name: str, jobs: Sequence[Job]) -> float:
@@ -38,21 +51,15 @@ def race(name: str, jobs: Sequence[Job]) -> float:
     unsolved = [job["seed"] for job, r in zip(jobs, results, strict=True) if not r["solved"]]
     print(f"{name}: {len(jobs) - len(unsolved)} of {len(jobs)} solved; unsolved seeds {unsolved}")
     show("thousands of steps", [result["steps"] / 1000 for result in results], 0)
-    return show("seconds", [result["seconds"] for result in results], 2)
+    return show("CPU seconds", [result["cpu_seconds"] for result in results], 2)
 
 
-def solve(seeds: range) -> None:
+def solve(seeds: range, library: str = "", zoo: bool = True) -> None:
     ours = race("ours", [{"job": "ours", "seed": seed} for seed in seeds])
-    for library in PEERS:
-        jobs = [peer_job(library, seed, peers.ZOO, 100_000, 1, True) for seed in PEER_SEEDS]
+    if library:
+        theirs = peers.ZOO if zoo else in_their_words(PEER_STEPS)
+        jobs = [peer_job(library, seed, theirs, PEER_STEPS, True) for seed in seeds[:10]]
         print(f"  {race(library, jobs) / ours:.1f} times ours")
-
-
-def held(seeds: range) -> None:
-    ours = race("ours", [{"job": "ours", "seed": seed} for seed in seeds])
-    theirs, hold = peers.translated(choose()), choose().hold
-    jobs = [peer_job("sbx", seed, theirs, 100_000, hold, True) for seed in PEER_SEEDS]
-    print(f"  {race('sbx with our hold and settings', jobs) / ours:.1f} times ours")
 
 
 def speed(seeds: range) -> None:
@@ -70,11 +77,11 @@ def speed(seeds: range) -> None:
     ]
     for name, mine, grouping, steps in cases:
         print(f"steps per second, {name}")
-        jobs, theirs = [], peers.translated(choose(**mine)) | grouping
+        jobs, theirs = [], in_their_words(steps, **mine) | grouping
         for seed in seeds[:3]:  # the sides take turns, so a noisy minute hits them all
             jobs.append({"job": "ours", "seed": seed, "checks": False, "steps": steps} | mine)
-            jobs += [peer_job(library, seed, theirs, steps, 1, False) for library in PEERS]
-        rates = [(result["steps"] - WARM) / result["seconds"] for result in measure(jobs)]
+            jobs += [peer_job(library, seed, theirs, steps, False) for library in PEERS]
+        rates = [(result["steps"] - WARM) / result["cpu_seconds"] for result in measure(jobs)]
         medians = [show(side, rates[i::3], 0) for i, side in enumerate(("ours", *PEERS))]
         print(f"  ours is {medians[0] / max(medians[1:]):.2f} times the faster peer")
 
@@ -92,7 +99,14 @@ def commands(seeds: range, flags: str) -> None:
     results = measure([{"job": "command", "seed": s, "flags": flags.split()} for s in seeds])
     solved = [result for result in results if result["solved_steps"]]
     print(f"python lander.py {flags}: {len(solved)} of {len(results)} solved")
-    for key in ("test_mean", "last_mean", "best_average", "process_seconds", "megabytes"):
+    for key in (
+        "test_mean",
+        "last_mean",
+        "best_average",
+        "process_seconds",
+        "cpu_seconds",
+        "megabytes",
+    ):
         show(key, [result[key] for result in results])
     if solved:
         show("solved_steps", [result["solved_steps"] for result in solved], 0)
@@ -101,9 +115,55 @@ def commands(seeds: range, flags: str) -> None:
         show("landings", [result["test_endings"].get("landing", 0) for result in results], 0)
 
 
+def on_task(task: str, seeds: range, flags: str = "") -> list[Job]:
+    line = f"--env benchmarks.tasks:make --env-arg task={task} {flags}".split()
+    return [{"job": "command", "seed": seed, "flags": line} for seed in seeds]
+
+
+def scored(names: Sequence[str], jobs: Callable[[str], list[Job]]) -> None:
+    measure([job for name in names for job in jobs(name)])  # all at once, to keep every core busy
+    rows, scores, times = [["task", "score", "CPU seconds", "each seed"]], [], []
+    for name in names:
+        results = measure(jobs(name))
+        scores.append(TASKS[name].score(fmean(result["test_mean"] for result in results)))
+        times.append(median(result["cpu_seconds"] for result in results))
+        each = " ".join(f"{result['test_mean']:.5g}" for result in results)
+        rows.append([name, f"{scores[-1]:.2f}", f"{times[-1]:.1f}", each])
+    print(aligned(rows))
+    print(f"mean {fmean(scores):.3f}, worst {min(scores):.2f}, median {median(times):.1f} s\n")
+
+
+def tasks(seeds: range) -> None:
+    for names in (TUNING, HELD_OUT):
+        scored(list(names), lambda task: on_task(task, seeds[:2]))
+
+
+def tasks_sb3(seeds: range) -> None:
+    def jobs(algorithm: str, task: str) -> list[Job]:
+        steps = prepare(env=TASKS[task].make)[1].settings.steps
+        job = {"job": "peer_on_task", "library": "stable_baselines3", "algorithm": algorithm}
+        return [job | {"task": task, "seed": seeds[0], "steps": steps}]
+
+    for algorithm in ("PPO", "DQN"):
+        print(algorithm)
+        scored(list(TASKS), partial(jobs, algorithm))
+
+
+def ablation(seeds: range) -> None:
+    names = ["cartpole-units", "mountaincar", "lander", "frozenlake", "late", "growing"]
+    for idea, flags in WITHOUT.items():
+        print("without", idea)
+        scored(names, partial(on_task, seeds=seeds[:1], flags=f"--steps 50k {flags}"))
+
+
 SUITES: dict[str, Callable[[range], None]] = {
     "solve": solve,
-    "held": held,
+    "sbx": lambda seeds: solve(seeds, "sbx"),
+    "sbx-as-ours": lambda seeds: solve(seeds, "sbx", zoo=False),
+    "sb3": lambda seeds: solve(seeds, "stable_baselines3"),
+    "tasks": tasks,
+    "tasks-sb3": tasks_sb3,
+    "ablation": ablation,
     "speed": speed,
     "priority": priority,
     "default": lambda seeds: commands(seeds, ""),
@@ -120,7 +180,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=4000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=7000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import wrappers
 
 import refinements
@@ -43,3 +44,54 @@ def peer_on_task(library: str, algorithm: str, task: str, seed: int, steps: int)
     seconds = time.process_time() - began
     mean = mean_score(env, lambda: greedy(model), episode_seeds(seed)[1])
     return {"test_mean": mean, "cpu_seconds": seconds}
+
+
+def train_peer(
+    library: str, settings: dict[str, Any], seed: int, steps: int, checks: bool
+) -> dict[str, Any]:
+    """The clock includes JAX's compiling, except where there are no checks."""
+    import_module("torch").set_num_threads(1)
+    env: Any = gym.make(LANDER)
+    tally = env = Tally(env)
+    settings, scaler = dict(settings), None
+    if hold := settings.pop("refinements", 0):  # ours, from the stock wrappers and flags
+        env = wrappers.NormalizeReward(wrappers.RepeatAction(env, hold), settings["gamma"])
+        env = wrappers.TransformReward(
+            env, lambda reward: refinements.TYPICAL_RETURN * float(reward)
+        )
+        env = scaler = wrappers.NormalizeObservation(env)
+        softsign = import_module("flax.linen").soft_sign
+        settings["policy_kwargs"] = settings["policy_kwargs"] | {"activation_fn": softsign}
+    model = import_module(library).DQN("MlpPolicy", env, seed=seed, device="cpu", **settings)
+
+    def pilot() -> Policy:
+        if scaler is None:
+            return greedy(model)
+        mean, spread = scaler.obs_rms.mean, np.sqrt(scaler.obs_rms.var + scaler.epsilon)
+        return lambda observation: greedy(model)(np.float32((observation - mean) / spread))
+
+    referee = Referee(LANDER, pilot, checks)
+    referee.start()
+    model.learn(steps // (hold or 1), callback=lambda *_: not referee.is_solved(tally.steps))
+    referee.stop()
+    return referee.result()
+
+
+def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
+    """Our settings in the peers' words, for a run of `steps`."""
+    soft, hold, every = ours.target_update == "soft", ours.hold or 4, ours.update_every or 1
+    return {
+        "policy_kwargs": {"net_arch": list(ours.hidden)},
+        "learning_rate": ours.lr,
+        "batch_size": ours.batch_size,
+        "buffer_size": ours.buffer_size,
+        "learning_starts": ours.warmup,
+        "gamma": ours.gamma**hold,
+        "n_steps": ours.n_step,
+        "tau": ours.tau if soft else 1.0,
+        "target_update_interval": every * (1 if soft else ours.copy_every),
+        "train_freq": every,
+        "exploration_initial_eps": 1.0 if ours.epsilon_decay else ours.epsilon_min,
+        "exploration_final_eps": ours.epsilon_min,
+        "exploration_fraction": (ours.exploration or 0.1) * ours.steps / steps,
+    } | ({"refinements": hold} if ours.normalize else {})

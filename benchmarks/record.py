@@ -25,7 +25,9 @@ def code_version(job: Job) -> str:
     if "library" in job:
         require(job["library"], "bench")
         return version(PEERS[job["library"]])
-    sources = sorted([*ROOT.glob("*.py"), *ROOT.glob("plumbing/*.py")])
+    sources = sorted(
+        [*ROOT.glob("*.py"), *ROOT.glob("plumbing/**/*.py"), ROOT / "benchmarks/tasks.py"]
+    )
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 

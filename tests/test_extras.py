@@ -16,16 +16,13 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
 
     flags = "--steps 120 --warmup 20 --env-arg max_episode_steps=10 --out run"
     monkeypatch.setattr(sys, "argv", ["atari", *flags.split()])
-    monkeypatch.setattr("plumbing.scoring.AT_ONCE", 1)  # each console is slow to start and reset
-    monkeypatch.setattr("plumbing.scoring.EPISODES", 2)
+    monkeypatch.setattr("plumbing.dqn.scoring.EPISODES", 2)  # a console is slow to reset
     atari.main()
     assert lander.load("run").observation_space.shape == (128,)
     assert "Filmed" in command("--gif run --env ale_py:ALE/SpaceInvaders-v5")
 
 
-@pytest.mark.parametrize(
-    "name", ["settings", "cartpole", "size", "forgetting", "exploring", "ablation"]
-)
+@pytest.mark.parametrize("name", ["settings", "cartpole", "size", "forgetting", "exploring"])
 def test_an_experiment_draws_its_figure(name, monkeypatch):
     from benchmarks.experiments.__main__ import main
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from benchmarks.experiments.on_cartpole import cartpole, forgetting, size
-from benchmarks.experiments.on_lander import ablation, settings
+from benchmarks.experiments.on_lander import settings
 from benchmarks.experiments.on_maze import exploring
 from plumbing.errors import Parser, check_range, one_line_errors
 
-EXPERIMENTS = (settings, cartpole, size, forgetting, exploring, ablation)
+EXPERIMENTS = (settings, cartpole, size, forgetting, exploring)
 
 
 @one_line_errors()

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from plumbing import plots, storage, summaries
+from plumbing.dqn import plots, storage, summaries
 from sweep import folder_for, sweep
 
 Changes = dict[str, Any]

@@ -1,17 +1,16 @@
 """What a bare DQN lacks on CartPole, and why it forgets."""
 
-from dataclasses import replace
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
-from lander_settings import choose
 from matplotlib.figure import Figure
 
 import lander
 from benchmarks.experiments.compare import Changes, compare
-from benchmarks.jobs import begin
-from plumbing import plots
-from plumbing.environments import make_stock
+from nn import Array
+from plumbing.dqn import plots
+from plumbing.dqn.plans import prepare
 
 BARE: Changes = {
     "preset": "plain",
@@ -64,15 +63,17 @@ def audit(agent: lander.Agent) -> tuple[float, float, float]:
 
     Q assumes that time never runs out. So play on to step 300, and judge only the first 200 states.
     """
-    env, gamma = make_stock("CartPole-v1", {"max_episode_steps": 300}), agent.settings.gamma
+    env, gamma = gym.make("CartPole-v1", max_episode_steps=300), agent.settings.gamma
     scores, predicted, obtained = [], [], []
+    states: list[Array] = []
+
+    def noting(state: Array) -> int:
+        states.append(state)
+        return int(agent.greedy(state))
+
     for seed in range(5):
-        states, over = [env.reset(seed=2**31 + seed)[0]], False
-        while not over:
-            state, _, terminated, truncated, _ = env.step(int(agent.greedy(states[-1])))
-            states.append(state)
-            over = terminated or truncated
-        length = len(states) - 1
+        states.clear()
+        length = round(lander.play(agent, env, 2**31 + seed, noting))  # each step pays 1
         scores.append(min(length, 200))
         predicted += list(agent.values(np.array(states[: scores[-1]])).max(axis=1))
         obtained += [(1 - gamma ** (length - t)) / (1 - gamma) for t in range(scores[-1])]
@@ -86,7 +87,8 @@ def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
     for column, (name, changes) in zip(grid.T, REMEDIES.items(), strict=True):
         records = np.zeros((seeds, len(steps), 4))
         for seed in range(seeds):
-            agent, loop = begin(replace(choose(**BARE | changes), seed=seed, steps=steps[-1]))
+            _, agent, env = prepare(**BARE | changes | {"seed": seed, "steps": steps[-1]})
+            loop = lander.train(agent, env)
             for i, step in enumerate(steps):
                 while agent.steps < step:
                     next(loop)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import flatten
 
@@ -63,7 +64,8 @@ def perform(
 
     def draw() -> Any:
         observation, action = latest
-        if not isinstance(picture := env.render(), np.ndarray):
+        picture = env.render() if type(env.unwrapped).render is not gym.Env.render else None
+        if not isinstance(picture, np.ndarray):
             raise InputError(f"{env.name} cannot draw itself as an rgb_array. Use --test instead.")
         q = agent.values(np.asarray(flatten(agent.observation_space, observation)))
         return frame(picture, q, np.subtract(action, first), names, f"return {rounded(env.score)}")
