@@ -199,8 +199,8 @@ class Agent:
 
     def view(self, env: Env) -> Env:
         """Give `env` flat states, with a 1 among 0s for a discrete one, and actions from 0."""
-        env = gym.wrappers.FlattenObservation(self.wrap(env))
-        return gym.wrappers.TransformAction(env, lambda action: self.first_action + action, None)
+        env, first = gym.wrappers.FlattenObservation(self.wrap(env)), self.first_action
+        return gym.wrappers.TransformAction(env, lambda a: first + a, None) if first else env
 
     def policy(self) -> Policy:
         """A greedy pilot for one episode, which speaks the environment's own language."""

@@ -28,37 +28,38 @@ from nn import Array
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
 MEASURE_EVERY = 100  # transitions
-LONGEST_HOLD = 4  # steps
+TYPICAL_RETURN = 6  # in the network's units
 
 
 @dataclass
 class Settings(lander.Settings):
     steps: int = 100_000
-    epsilon_decay: float = 1.0
-    epsilon_min: float = 0.05
+    epsilon_decay: float = 1.0  # multiplies epsilon after each episode; 1 follows `exploration`
+    epsilon_min: float = 0.01
     activation: str = "softsign"
     loss: str = "huber"
     lr: float = 0.002
-    buffer_size: int = 50_000
+    buffer_size: int = 30_000
     warmup: int = 300
     update_every: int = 0  # decisions between updates; 0 is each, but at most one in two steps
-    tau: float = 0.06
+    tau: float = 0.04
 
     normalize: bool = True  # measure each input, and bring it to a standard size
     input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each
     reward_scale: float = 0.0  # multiplies rewards inside the learner; 0 measures it
-    hold: int = 0  # steps for which an action is held; 0 holds while the state barely changes
+    hold: int = 0  # steps for which an action is held; 0 measures it
     n_step: int = 3  # decisions joined into one transition
-    explore_steps: int = 10_000  # epsilon falls in a line over these, unless epsilon_decay is set
+    exploration: float = 0.0  # the fraction of the run in which epsilon plunges; 0 chooses it
     lr_decay: float = 0.99  # the fraction of lr that is gone by the end
+    steady: bool = True  # act on the target network, an average of recent networks
     double: bool = False  # Double DQN: one network picks the next action, the other values it
     prioritized: bool = False  # replay surprising transitions more often
     importance: bool = True  # correct the bias of prioritized replay with weights
 
 
-OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, explore_steps=0, lr_decay=0.0)
+OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0, steady=False)
 PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
-LANDER: dict[str, Any] = {"steps": 200_000}
+LANDER: dict[str, Any] = {"steps": 300_000, "gamma": 0.993, "hold": 4, "exploration": 0.02}
 
 
 class Gauge:
@@ -93,7 +94,7 @@ class Rescale:
     >>> gauge.add(np.array([[300.0, 0, 7], [100, 0, 7], [200, 0, 7], [200, 9, 7]]))
     >>> layer.fit(gauge, scale=(1,))   # 200 +- 70.7; a switch; a constant
     >>> layer.forward(np.array([300, 9, 7])).round(2)
-    array([1.41, 2.25, 0.  ])
+    array([0.94, 0.38, 0.  ])
     """
 
     def __init__(self, n_inputs: int, scale: tuple[float, ...]) -> None:
@@ -101,9 +102,10 @@ class Rescale:
         self.scale = np.full(n_inputs, scale, np.float32)
 
     def fit(self, gauge: Gauge, scale: tuple[float, ...]) -> None:
-        """A rare switch has a tiny spread, and dividing by that would drown all other inputs."""
-        span = gauge.high - gauge.low
-        unit = np.where(gauge.is_switch, span / 3, np.maximum(np.sqrt(gauge.variance), span / 30))
+        """A rare switch has a tiny spread, so go by its span. If all are switches, few are on."""
+        span, loudness = gauge.high - gauge.low, 3 if gauge.is_switch.all() else 0.5
+        spread = np.maximum(1.5 * np.sqrt(gauge.variance), span / 20)
+        unit = np.where(gauge.is_switch, span / loudness, spread)
         self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
 
     def forward(self, x: Array) -> Array:
@@ -111,6 +113,19 @@ class Rescale:
 
     def backward(self, d_y: Array) -> Array:
         return d_y * self.scale
+
+
+def safe_hold(inputs: Gauge, changes: Array) -> int:
+    """The steps, 1 to 4, that the fastest input needs to move by a little more than its spread.
+
+    >>> gauge = Gauge(2)
+    >>> gauge.add(np.array([[-10.0, -1], [0, 0], [0, 0], [10, 1]]))   # spreads of 7.1 and 0.71
+    >>> safe_hold(gauge, np.array([0.1, 0.01])), safe_hold(gauge, np.array([0.1, 0.5]))
+    (4, 1)
+    """
+    graded = ~inputs.is_switch
+    speeds = changes[graded] / np.sqrt(inputs.variance[graded])
+    return int(np.clip(1.25 / speeds.max(), 1, 4)) if speeds.any() else 1
 
 
 class Hold(gym.Wrapper[Any, Any, Any, Any]):
@@ -126,12 +141,12 @@ class Hold(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         agent, start, total = self.agent, self.state, 0.0
-        agent.held = 0
+        held = 0
         while True:
             self.state, reward, terminated, truncated, info = self.env.step(action)
-            total += agent.settings.gamma**agent.held * float(reward)
-            agent.held += 1
-            if terminated or truncated or not agent.keeps_holding(start, self.state):
+            total += agent.settings.gamma**held * float(reward)
+            agent.held = held = held + 1
+            if terminated or truncated or not agent.keeps_holding(held, start, self.state):
                 return self.state, total, terminated, truncated, info
 
 
@@ -161,16 +176,18 @@ class Tuned(lander.Agent):
         self.target_network.layers.insert(0, self.rescale)
         self.reward_scale = settings.reward_scale or 1.0
         self.inputs, self.returns = Gauge(self.n_inputs), Gauge(1)
-        self.recent: list[tuple[Array, float]] = []  # states and running returns, to be measured
+        self.recent: list[tuple[Array, Array, float]] = []  # not yet measured
         self.running_return = 0.0
-        self.held, self.tolerance = 1, np.zeros(self.n_inputs, np.float32)
+        self.hold, self.held, self.holds_in_play = settings.hold or 1, 1, bool(settings.hold)
+        self.changes, self.tolerance = Gauge(self.n_inputs), np.zeros(self.n_inputs, np.float32)
+        self.exploration = settings.exploration or 0.1
         self.n_step = NStep(settings.n_step)
         self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
         state, action, reward, next_state, discount = transition
         self.running_return = self.settings.gamma**self.held * self.running_return + reward
-        self.recent.append((state, self.running_return))
+        self.recent.append((state, next_state, self.running_return))
         self.running_return *= not episode_over
         if len(self.recent) == MEASURE_EVERY or self.transitions == self.settings.warmup:
             self.measure()
@@ -182,26 +199,33 @@ class Tuned(lander.Agent):
 
     def measure(self) -> None:
         """This goes on after the warm-up, since a better agent meets new states and rewards."""
-        states, returns = zip(*self.recent, strict=True)
+        states, next_states, returns = (np.array(c, float) for c in zip(*self.recent, strict=True))
         self.recent.clear()
-        self.inputs.add(np.array(states, float))
-        self.returns.add(np.array(returns)[:, None])
-        self.tolerance[:] = np.where(self.inputs.is_switch, 0, np.sqrt(self.inputs.variance) / 2)
+        self.inputs.add(states)
+        self.returns.add(returns[:, None])
+        self.tolerance[:] = np.where(self.inputs.is_switch, 0, 2 * np.sqrt(self.inputs.variance))
+        if self.transitions <= self.settings.warmup:
+            self.changes.add(abs(next_states - states))
+        if self.transitions == self.settings.warmup:
+            self.hold = self.settings.hold or safe_hold(self.inputs, self.changes.mean)
+            if self.inputs.is_switch.all():  # nothing carries over, so each state needs a visit
+                self.exploration = self.settings.exploration or 0.4
         if self.settings.normalize:
             self.rescale.fit(self.inputs, self.settings.input_scale)
         typical = np.sqrt(self.returns.mean**2 + self.returns.variance).item()
         largest = max(-self.returns.low.item(), self.returns.high.item())
         if largest and not self.settings.reward_scale:
-            self.reward_scale = 4 / max(typical, largest / 4)
+            self.reward_scale = TYPICAL_RETURN / max(typical, largest / 4)
 
     def recall(self) -> Transition:
         self.slots = self.replay.sample(self.settings.batch_size)
-        batch = self.replay.batch(self.slots)
-        return batch._replace(reward=batch.reward * self.reward_scale)
+        state, action, reward, next_state, discount = self.replay.batch(self.slots)
+        return Transition(state, action, reward * self.reward_scale, next_state, discount)
 
     def values(self, states: Array) -> Array:
         """In the environment's own units of reward."""
-        return super().values(states) / self.reward_scale
+        q = self.target_network.forward(states) if self.settings.steady else super().values(states)
+        return q / self.reward_scale
 
     # --- Holding ----------------------------------------------------------------------------------
 
@@ -209,27 +233,23 @@ class Tuned(lander.Agent):
         self.end_joining()  # an earlier loop may have stopped in mid-episode
         return Hold(super().view(env), self)
 
-    def keeps_holding(self, start: Array, state: Array) -> bool:
-        """Unless told how long, hold only while every input stays near where it was.
-
-        A state that has barely changed would get the same action anyway, but any news ends a hold.
-        """
-        if self.settings.hold:
-            return self.held < self.settings.hold
-        return self.held < LONGEST_HOLD and not np.count_nonzero(
-            abs(state - start) > self.tolerance
-        )
+    def keeps_holding(self, held: int, start: Array, state: Array) -> bool:
+        """News ends a measured hold: a switch that flips, or an input that jumps."""
+        if self.settings.hold or held >= self.hold:
+            return held < self.hold
+        return not np.count_nonzero(abs(state - start) > self.tolerance)
 
     def policy(self) -> Policy:
-        """A pilot holds only if `hold` says so. Otherwise it is free to do better at every step."""
-        choose, coming = super().policy(), list[Any]()
+        """A measured hold is only an aid to learning, unless a check shows that it plays better."""
+        choose, action, held = super().policy(), None, 0
 
         def pilot(observation: Any) -> Any:
-            if not coming:
-                coming.extend([choose(observation)] * self.settings.hold)
-            return coming.pop()
+            nonlocal action, held
+            action = choose(observation) if held % self.hold == 0 else action
+            held += 1
+            return action
 
-        return pilot if self.settings.hold > 1 else choose
+        return pilot if self.holds_in_play else choose
 
     # --- N-step returns ---------------------------------------------------------------------------
 
@@ -246,9 +266,11 @@ class Tuned(lander.Agent):
 
     @property
     def epsilon(self) -> float:
-        if self.settings.epsilon_decay < 1 or not self.settings.explore_steps:
+        if self.settings.epsilon_decay < 1:
             return super().epsilon
-        return max(self.settings.epsilon_min, 1 - self.steps / self.settings.explore_steps)
+        progress = self.progress
+        plunge, glide = 1 - progress / self.exploration, 0.1 * (1 - progress)
+        return max(plunge, glide, self.settings.epsilon_min)
 
     @property
     def lr(self) -> float:

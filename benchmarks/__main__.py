@@ -25,6 +25,7 @@ WITHOUT = {
     "the hold": "--hold 1",
     "n-step returns": "--n-step 1",
     "lr decay": "--lr-decay 0",
+    "steady": "--no-steady",
 }
 
 

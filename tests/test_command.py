@@ -39,7 +39,7 @@ def test_a_run_never_replaces_another(command):
 
 def test_until_solved_stops_at_the_first_solved_check():
     result = lander.run(
-        env="Corridor-v0", warmup=200, explore_steps=500, check_every=250, until_solved=True
+        env="Corridor-v0", warmup=200, exploration=0.005, check_every=250, until_solved=True
     )
     assert result["steps"] == result["solved_steps"] < 5000
     assert result["checks"][-1][1:] == (1, 100)
@@ -52,7 +52,7 @@ def test_an_agent_that_collapses_keeps_its_peak():
             if self.steps > 1500:
                 self.network.params[:] = self.target_network.params[:] = 0
 
-    changes = {"steps": 2000, "warmup": 200, "explore_steps": 500, "check_every": 500}
+    changes = {"steps": 2000, "warmup": 200, "exploration": 0.4, "check_every": 500}
     result = lander.run("run", agent=Collapsing, env="Corridor-v0", **changes)
     assert (result["test_mean"], result["last_mean"]) == (1, 0)
     assert lander.load("run", Collapsing).network.params.any()
@@ -201,7 +201,7 @@ def test_a_solved_check_is_seldom_followed_by_a_test_that_falls_short():
 
 
 def test_the_recorded_q_meets_the_return_obtained():
-    changes = {"gamma": 0.5, "epsilon_min": 0, "explore_steps": 2000, "steps": 4000}
+    changes = {"gamma": 0.5, "epsilon_min": 0, "exploration": 0.4, "steps": 4000}
     lander.run("run", env="Corridor-v0", quiet=True, **changes)
     history = storage.load_history("run")
     assert (history["q"][-1], history["obtained"][-1]) == pytest.approx((0.25, 0.25), abs=0.03)

@@ -15,7 +15,7 @@ from plumbing.dqn import guard, plans, storage
 from plumbing.dqn.scoring import episode_seeds, in_words
 from plumbing.errors import InputError
 
-QUICK = {"steps": 1500, "warmup": 100, "explore_steps": 500, "hidden": (16,), "quiet": True}
+QUICK = {"steps": 1500, "warmup": 100, "exploration": 0.4, "hidden": (16,), "quiet": True}
 
 
 def by_hand(agent, env, seed):
@@ -121,7 +121,7 @@ def test_an_error_in_the_users_environment_is_shown_after_a_save(command):
 
 
 def test_files_keep_tiny_returns(command):
-    assert "mean -3e-05" in command("--env awkward:Cheap --steps 2000 --explore-steps 500 --out r")
+    assert "mean -3e-05" in command("--env awkward:Cheap --steps 2000 --out r")
     assert json.loads(Path("r/result.json").read_text())["test_mean"] == pytest.approx(-3e-5)
 
 

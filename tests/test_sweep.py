@@ -83,7 +83,7 @@ def test_classes_and_objects_that_no_file_defines_reach_the_workers():
             return 0 * super().greedy(states)
 
     env = gym.wrappers.TimeLimit(awkward.Cheap(), 10)
-    fixed = {"env": env, "steps": 1500, "explore_steps": 500, "max_norm": 2}
+    fixed = {"env": env, "steps": 1500, "exploration": 0.4, "max_norm": 2}
     rows = sweep.sweep({"agent": [Clipped, Tuned, Lefty]}, 2, "out", **fixed)
     assert [row["test_mean"] for row in rows] == pytest.approx([-3e-5, -3e-5, -1e-4])
     assert [row["against_first"] for row in rows] == [None, "cannot tell", "worse"]

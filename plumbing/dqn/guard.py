@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, flatten
+from gymnasium.spaces import flatten
 
 from lander import Env
 from plumbing.dqn.fingerprints import fingerprint
@@ -60,8 +60,8 @@ class Guard(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self.length += 1
-        self.check(observation, reward)
         self.score += float(reward)
+        self.check(observation, float(reward))
         if terminated and self.is_lander:  # Box2D puts a body at rest to sleep
             self.ending = "crash" if self.get_wrapper_attr("lander").awake else "landing"
         elif terminated or truncated:
@@ -70,18 +70,19 @@ class Guard(gym.Wrapper[Any, Any, Any, Any]):
             self.ending, truncated = "cut", True
         return observation, reward, terminated, truncated, info
 
-    def check(self, observation: Any, reward: Any) -> None:
-        if isinstance(observation, dict | tuple) and not isinstance(self.observation_space, Box):
-            observation = flatten(self.observation_space, observation)
+    def check(self, observation: Any, reward: float) -> None:
+        if type(observation) is np.ndarray and observation.size < 50:  # the usual case, quickly
+            if math.isfinite(sum(observation.ravel().tolist(), reward)):
+                return
+        elif isinstance(observation, int | np.integer) and math.isfinite(reward):
+            return
+        state = np.asarray(flatten(self.observation_space, observation))
         if not math.isfinite(reward):
             fault = f"the reward {reward}"
-        elif isinstance(observation, str) or math.isfinite(np.vdot(observation, observation)):
-            return  # one product is quicker than asking each number
+        elif not np.isfinite(state).all():
+            fault = f"an observation with the value {state[np.isfinite(state).argmin()]}"
         else:
-            worst = np.ravel(observation)[np.abs(observation).argmax()]
-            if math.isfinite(worst):  # only its square overflowed
-                return
-            fault = f"an observation with the value {worst}"
+            return
         raise InputError(
             f"{self.name} gave {fault} at step {self.length} of an episode. "
             "A network needs finite numbers: mend the environment, or clip them in a wrapper."

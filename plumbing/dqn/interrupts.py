@@ -20,9 +20,8 @@ class Interrupts:
             raise KeyboardInterrupt
         self.pending = number
 
-    def allow(self) -> None:
-        if self.pending:
-            raise KeyboardInterrupt if self.pending == signal.SIGINT else SystemExit(143)
+    def error(self) -> BaseException:
+        return KeyboardInterrupt() if self.pending == signal.SIGINT else SystemExit(143)
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self.previous.items():

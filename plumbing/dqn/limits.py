@@ -18,7 +18,7 @@ MAX_WEIGHTS = 20_000_000
 MAX_ACTIVATIONS = 100_000_000  # in one batch
 
 COUNTS = "steps episodes check_every buffer_size warmup copy_every"
-FRACTIONS = "gamma epsilon_decay epsilon_min lr_decay"
+FRACTIONS = "gamma epsilon_decay epsilon_min exploration lr_decay"
 RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(COUNTS.split(), (1, 10**9)),
     **dict.fromkeys(FRACTIONS.split(), (0, 1)),
@@ -30,7 +30,6 @@ RANGES: dict[str, tuple[float, float]] = {
     "update_every": (0, 10**9),
     "hold": (0, 1000),
     "n_step": (1, 1000),
-    "explore_steps": (0, 10**9),
     "input_scale": (1e-9, 10**9),
     "reward_scale": (0, 10**9),
 }
@@ -124,5 +123,5 @@ def idle_settings(agent: Agent) -> dict[str, str]:
     if not s.get("prioritized"):
         idle["importance"] = "--prioritized"
     if s["epsilon_decay"] < 1:
-        idle["explore_steps"] = "--epsilon-decay 1"
+        idle["exploration"] = "--epsilon-decay 1"
     return idle

@@ -24,13 +24,17 @@ from plumbing.dqn.guard import Guard
 from plumbing.dqn.history import History
 from plumbing.dqn.interrupts import Interrupts
 from plumbing.dqn.plans import Plan, command_for
-from plumbing.dqn.scoring import Episode
+from plumbing.dqn.scoring import Episode, within
 from plumbing.dqn.storage import Log, Result, Snapshot
 from plumbing.errors import InputError, check_range
 from plumbing.progress import Progress
 from refinements import Tuned
 
 SAVE_EVERY = 15  # seconds
+MEASURED = (
+    "Measured: inputs x {input_scale[0]:.3g} to {input_scale[1]:.3g}, "
+    "rewards x {reward_scale:.3g}, hold {hold}, exploration {exploration:g}"
+)
 
 
 def start(plan: Plan, agent: Agent, env: Guard, out: str | Path | None, quiet: bool) -> Result:
@@ -76,7 +80,8 @@ class Run:
         self.log, self.best = log, best
         self.history, self.states = History(agent), deque(best.arrays["states"], 16)
         self.check_seeds, self.test_seeds = scoring.episode_seeds(agent.settings.seed)
-        self.diverged, self.largest_reward, self.doing = False, 1.0, ""
+        self.diverged, self.doing = False, ""
+        self.largest_reward = max(1.0, float(abs(best.arrays["qs"]).max()))  # a guess, to begin
 
     def go(self, quiet: bool) -> Result:
         self.progress = Progress(1, self.agent.progress, quiet=quiet)
@@ -116,7 +121,8 @@ class Run:
 
     def pulse(self, *_: object) -> None:
         """Called between any two moves, where it is safe to stop or to save."""
-        self.interrupts.allow()
+        if self.interrupts.pending:
+            raise self.interrupts.error()
         if (now := time.perf_counter()) - self.pulsed_at > 0.02:
             self.pulsed_at = now
             if self.progress.due(self.agent.progress):
@@ -137,13 +143,15 @@ class Run:
         history.began = time.perf_counter() - log.seconds
         for step in lander.train(agent, self.env) if not self.is_solved() else ():
             history.add(step)
-            log.seconds = history.seconds
+            log.seconds = time.perf_counter() - history.began
             if self.is_wild(step):
                 self.diverged = True
                 return
             if agent.transitions == agent.settings.warmup and isinstance(agent, Tuned):
-                self.progress.say(measured(agent))
-            if step.episode_over:  # so the one environment is free for a check
+                self.progress.say(MEASURED.format(**measured(agent)))
+            if (
+                step.episode_over and agent.progress < 1
+            ):  # so the one environment is free for a check
                 self.states.append(step.transition.state)
                 if self.check_is_due():
                     self.check()
@@ -152,16 +160,27 @@ class Run:
                         return
             self.pulse()
         if not log.checks or log.checks[-1][0] < agent.steps:
+            if isinstance(agent, Tuned) and agent.hold > 1 and not agent.settings.hold:
+                self.try_holding(agent)
             self.check()
+
+    def try_holding(self, agent: Tuned) -> None:
+        """Some agents play better as they were trained, and others if free at every step."""
+        scores = {}
+        for agent.holds_in_play in (True, False):
+            played = within(self.play("check", agent, self.check_seeds[:40]), agent.steps / 25)
+            scores[agent.holds_in_play] = [episode.score for episode in played]
+        agent.holds_in_play = scoring.is_clearly_worse(scores[False], scores[True])
 
     def is_solved(self) -> bool:
         return self.plan.until_solved and self.log.solved_steps is not None
 
     def is_wild(self, step: Step) -> bool:
         """True for NaN, and for errors or Qs 10,000 times larger than any reward."""
-        self.largest_reward = max(self.largest_reward, abs(step.transition.reward))
-        limit = 1e4 * max(self.largest_reward, abs(self.history.obtained) / 100)
-        return not (abs(self.history.q) < limit and (step.loss or 0) < limit**2)
+        if abs(step.transition.reward) > self.largest_reward:
+            self.largest_reward = abs(step.transition.reward)
+        limit = 1e4 * self.largest_reward
+        return not (abs(self.history.q) < limit and (step.loss or 0) < limit * limit)
 
     def is_seeking(self) -> bool:
         return self.plan.threshold is not None and self.log.solved_steps is None
@@ -219,11 +238,8 @@ class Run:
         last = best = scoring.summarise(list(self.play("test", kept, seeds)))
         if log.best_steps != agent.steps:
             last = scoring.summarise(list(self.play("test of the last", agent, seeds)))
-        luck, steps = [], 0
-        for episode in self.play("random", kept, seeds, scoring.random_pilot(kept)):
-            luck.append(episode.score)
-            if (steps := steps + episode.length) > agent.steps / 50:
-                break
+        at_random = self.play("random", kept, seeds, scoring.random_pilot(kept))
+        luck = [episode.score for episode in within(at_random, agent.steps / 50)]
         plan = {name: vars(self.plan)[name] for name in ("agent", "env", "env_args", "check_every")}
         result = {
             "env": self.plan.env,
@@ -240,7 +256,7 @@ class Run:
             "random_returns": luck,
             "checks": log.checks,
             "settings": plan | asdict(agent.settings),
-            "measured": measured(agent) if isinstance(agent, Tuned) else None,
+            "measured": measured(kept) if isinstance(kept, Tuned) else None,
             "code": self.plan.code,
             "versions": {
                 "python": platform.python_version(),
@@ -252,9 +268,7 @@ class Run:
         return result | {"folder": str(self.folder)}
 
 
-def measured(agent: Tuned) -> str:
+def measured(agent: Tuned) -> dict[str, Any]:
     scales = agent.rescale.scale[agent.rescale.scale > 0].tolist() or [0]
-    return (
-        f"Scales at step {agent.steps:,}: inputs x {min(scales):.3g} to {max(scales):.3g}, rewards "
-        f"x {agent.reward_scale:.3g}. Actions last {agent.steps / agent.transitions:.1f} steps."
-    )
+    names = ("reward_scale", "hold", "holds_in_play", "exploration")
+    return {"input_scale": [min(scales), max(scales)]} | {n: getattr(agent, n) for n in names}

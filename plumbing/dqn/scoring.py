@@ -41,6 +41,14 @@ def episodes(
         yield Episode(lander.play(agent, env, seed, watched), env.length, env.ending)
 
 
+def within(played: Iterable[Episode], steps: float) -> Iterator[Episode]:
+    """Stop after the episode that uses up the `steps`."""
+    for episode in played:
+        yield episode
+        if (steps := steps - episode.length) < 0:
+            return
+
+
 def random_pilot(agent: Agent) -> Callable[[], Policy]:
     agent.action_space.seed(agent.settings.seed)
     return lambda: lambda _: agent.action_space.sample()
