@@ -11,7 +11,7 @@ unstable, for two reasons, and DQN is the two remedies:
     Consecutive steps are too alike to train on.    So train on random batches from a replay.
     Each update shifts the targets that it chases.  So take the targets from a slow copy.
 
-    env              a Gymnasium environment: chapter 1's world, with `reset` and `step`
+    env              a Gymnasium environment: like chapter 1's world, but each call adds an `info`
     space            Gymnasium's description of the possible observations, or actions
     observation      what `env` shows. Flattened into a row of numbers, it is our state
     network          acts, and is trained
@@ -134,7 +134,10 @@ class Agent:
         return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
 
     def act(self, state: Array) -> Any:
-        """`explore` while `transitions` < warmup, then with the chance epsilon; else `greedy`."""
+        """`explore` while `transitions` < warmup, then with the chance epsilon; else `greedy`.
+
+        `rng.random()` draws a number from 0 to 1.
+        """
         if self.transitions < self.settings.warmup or self.rng.random() < self.epsilon:
             return self.explore()
         return int(self.greedy(state))
@@ -163,7 +166,8 @@ class Agent:
 
         `recall` a batch, get its `targets`, and only then run `network.forward` on its states.
         A transition has news of only the action that was taken, so only that Q goes into `loss` and
-        gets a gradient. If two rows took the actions 1 and 0, then d_q = [[0, d], [d, 0]].
+        gets a gradient. If two rows took the actions 1 and 0, those Qs are `q[[0, 1], [1, 0]]`, by
+        rows and then columns, and d_q = [[0, d], [d, 0]].
         Pass d_q backward, step the optimiser with the network's `grads`, and return the loss.
         """
         batch = self.recall()
@@ -242,12 +246,13 @@ def train(agent: Agent, env: Env) -> Iterator[Step]:
     Play in `agent.view(tally)`, where `tally` is a `Tally(env)` whose `steps` start at the agent's.
     While `agent.progress` is below 1, with the agent's own methods and counters:
 
-    1. If no episode is under way, reset, with an `int` drawn from `agent.rng` as the seed.
-    2. `act`, and step. Copy the tally's `steps`. Count `transitions`, and `episodes` as they end.
+    1. Between episodes, `state, info = env.reset(seed=int(agent.rng.integers(2**31)))`.
+    2. `act`; `env.step` returns next_state, reward, terminated, truncated, info. Set `agent.steps`
+       to the tally's. Count `transitions`, and `episodes` as they end.
     3. `remember` the `Transition`. Its discount is gamma, or 0 if the episode terminated.
     4. If `transitions` has reached the warm-up and `update_is_due()`: `learn`, count that in
        `updates`, and `update_target_network`.
-    5. Yield a `Step`, with the tally's score and length.
+    5. Move on to the next state, and yield a `Step` with the tally's score and length.
     """
     settings, tally = agent.settings, Tally(env)
     env, tally.steps, over = agent.view(tally), agent.steps, True

@@ -47,7 +47,8 @@ class Linear:
     """y = x W + b: each output is a weighted sum of the inputs, plus a bias.
 
     W[i, j] reaches the loss only through x[i] W[i, j], a term of y[j]. So its gradient is
-    x[i] d_y[j], summed over the batch. x[i] has a term in every y[j], and collects from them all.
+    x[i] d_y[j], summed over the batch, and that of b[j] is the sum of d_y[j]. x[i] has a term in
+    every y[j], and collects from them all.
 
     >>> layer = Linear(W=np.array([[3.0], [4.0]]), b=np.array([1.0]))
     >>> layer.forward(np.array([[2.0, 5.0]]))   # 2*3 + 5*4 + 1
@@ -67,7 +68,10 @@ class Linear:
         return y
 
     def backward(self, d_y: Array) -> Array:
-        """Set `d_W` and `d_b` afresh, and return d_x. `d_y` is (batch, outputs)."""
+        """Set `d_W` and `d_b` afresh, and return d_x. `d_y` is (batch, outputs).
+
+        d_W and d_x are each one `@` with one `.T`: let their shapes guide you.
+        """
         self.d_W = self.x.T @ d_y  # (inputs, batch) @ (batch, outputs)
         self.d_b = d_y.sum(axis=0)
         return d_y @ self.W.T  # (batch, outputs) @ (outputs, inputs)

@@ -1,18 +1,22 @@
 """Chapter 5. `Tuned`, the default agent: plain DQN, with a short override for each idea.
 
 Plain DQN needs hundreds of thousands of steps to land, and other numbers for each new task. `Tuned`
-lands in a tenth of that, and has one setting for all small tasks.
+lands in a tenth of that, and has one setting for all small tasks, because it measures them.
 
-    scaling    Networks learn best from numbers near 1, so measure the states and rewards as they
-               come. Then their units do not matter.
+    scaling    Networks learn best from numbers near 1. So measure the states and the rewards as
+               they come, and their units stop mattering.
     hold       One puff of an engine changes so little that the actions' Qs differ by less than the
-               network's error, but a burn is easy to tell from a coast. So in training, keep an
-               action up for a few steps. A transition is then one decision, however long.
+               network's error, but a burn is easy to tell from a coast. So keep each action up for
+               a few steps. A transition is then one decision, however many steps that lasts.
     n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
-    schedules  Stop exploring early, and shrink the learning rate: only small steps settle.
+    settling   Stop exploring early, shrink the learning rate, and act on the slow target network.
+
+    switch     an input that takes only two values, such as a leg's contact. Others are graded
+    spread     the standard deviation
 
 Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
-is worth. A variant of your own is written in just the same way: see examples/variants.py.
+is worth. Read `Tuned` first, and the helpers above it as it calls them. A variant of your own is
+written in just the same way: see examples/variants.py.
 """
 
 from dataclasses import asdict, dataclass
@@ -59,6 +63,8 @@ class Settings(lander.Settings):
 
 OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0, steady=False)
 PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
+
+# The lander's own budget, and three numbers: it must look far ahead, and soon needs no exploring.
 LANDER: dict[str, Any] = {"steps": 300_000, "gamma": 0.993, "hold": 4, "exploration": 0.02}
 
 
@@ -218,12 +224,13 @@ class Tuned(lander.Agent):
             self.reward_scale = TYPICAL_RETURN / max(typical, largest / 4)
 
     def recall(self) -> Transition:
+        """The network learns in its own units, so `targets` and `loss` see scaled rewards."""
         self.slots = self.replay.sample(self.settings.batch_size)
         state, action, reward, next_state, discount = self.replay.batch(self.slots)
         return Transition(state, action, reward * self.reward_scale, next_state, discount)
 
     def values(self, states: Array) -> Array:
-        """In the environment's own units of reward."""
+        """In the environment's units. The target network averages out the latest jitter."""
         q = self.target_network.forward(states) if self.settings.steady else super().values(states)
         return q / self.reward_scale
 
@@ -262,10 +269,11 @@ class Tuned(lander.Agent):
         for joined in self.n_step.release(keep=0):
             super().remember(joined, False)
 
-    # --- Schedules --------------------------------------------------------------------------------
+    # --- Settling ---------------------------------------------------------------------------------
 
     @property
     def epsilon(self) -> float:
+        """Plunge from 1, and then glide from 0.1 toward 0 over the whole run."""
         if self.settings.epsilon_decay < 1:
             return super().epsilon
         progress = self.progress
@@ -277,6 +285,7 @@ class Tuned(lander.Agent):
         return self.first_lr * (1 - self.settings.lr_decay * min(self.progress, 1))
 
     def update_is_due(self) -> bool:
+        """An update costs more than most steps do."""
         if self.settings.update_every:
             return super().update_is_due()
         return self.steps >= self.updated_at + 2

@@ -1,4 +1,4 @@
-"""Space Invaders, with the DQN of chapter 4 unchanged.
+"""Space Invaders, with the default agent unchanged.
 
 The agent never knew that it was flying a lander: it maps numbers to actions. So give it other
 numbers. The Atari 2600 keeps a whole game in 128 bytes of memory, and those bytes are our state.
@@ -21,10 +21,9 @@ from plumbing.errors import one_line_errors, require
 SETTINGS = [
     "--env ale_py:ALE/SpaceInvaders-v5",
     "--env-arg obs_type=ram max_episode_steps=27000",  # the game's own limit: half an hour of play
-    "--steps 1200k --check-every 300k --buffer-size 200k --warmup 5000",
+    "--steps 1200k --buffer-size 200k --warmup 5000",
     "--hidden 256 128 --activation relu --lr 0.0005 --update-every 4 --tau 0.005",
-    "--hold 2 --n-step 5 --gamma 0.97 --epsilon-decay 0.99 --epsilon-min 0.03",
-    "--loss huber --reward-scale 0.05",  # an invader pays 5 to 30, and the mother ship 200
+    "--hold 2 --n-step 5 --gamma 0.985",
 ]
 
 

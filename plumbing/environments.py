@@ -62,6 +62,8 @@ def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
         cause = str(error).partition(" was raised from the environment creator")[0]
         if "gymnasium.Env" in cause and not isinstance(error, InputError):
             raise InputError(OLD_API.format(name)) from error
+        if "'render_mode'" in cause:
+            raise InputError(f"{name} cannot draw itself. Use --test instead.") from error
         if isinstance(error, InputError) or not (args or "required" in cause):
             raise  # a fault in the user's own code, which its traceback will show
         raise InputError(f"cannot make {name}: {cause}. Check --env and --env-arg.") from error
@@ -74,7 +76,7 @@ def from_id(name: str, args: Mapping[str, Any]) -> Env:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG
-            warnings.filterwarnings("ignore", ".*Using the latest versioned")
+            warnings.filterwarnings("ignore", ".*(latest versioned|possible render_modes)")
             return gym.make(name, **{"disable_env_checker": True, **args})
     except gym.error.DependencyNotInstalled as error:
         remedy = str(error)

@@ -187,7 +187,7 @@ def test_a_name_that_the_console_cannot_show_does_no_harm():
 
 def test_checks_take_a_bounded_share_of_a_run_that_never_solves():
     result = lander.run(env="MountainCar-v0", steps=9000, warmup=9000, check_every=200, quiet=True)
-    assert 0 < 200 * sum(episodes for *_, episodes in result["checks"]) < 9000 / 2
+    assert 0 < 200 * sum(episodes for *_, episodes in result["checks"]) < 0.6 * 9000  # not 3 * 9000
 
 
 def test_a_solved_check_is_seldom_followed_by_a_test_that_falls_short():

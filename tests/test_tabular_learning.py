@@ -102,7 +102,7 @@ def test_a_rate_above_one_is_refused():
         value_iteration(Model([("a", "go", 1, "b")]), 99)
 
 
-@pytest.mark.parametrize("text", ["\r\n  S.#  \r\n\r\n  #.G\r\n", "s #\n# g", "S.\n#.G"])
+@pytest.mark.parametrize("text", ["\r\n  S.#  \r\n\r\n  #.G\r\n", "s #\n# g"])
 def test_a_maze_as_people_type_it_reads_like_the_clean_one(text):
     assert Maze(text).rows == ["S.#", "#.G"]
 

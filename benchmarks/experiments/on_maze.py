@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import tabular_q
 from benchmarks.experiments.compare import Changes
-from plumbing import plots
+from plumbing.dqn import plots
 from plumbing.averages import interval, running_mean
 from plumbing.tabular.mazes import Maze
 from plumbing.tabular.worlds import from_function

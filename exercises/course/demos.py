@@ -9,7 +9,7 @@ def walk_the_maze() -> None:
 
     world = tabular_q.MazeWorld(tabular_q.MAZE)
     q, totals = tabular_q.q_learning(world)
-    print("The value of each cell, as your Q-learning found it:\n")
+    print("The value of each cell, as your Q-learning found it (`.` is never reached):\n")
     for r, line in enumerate(tabular_q.MAZE.split()):
         values = {
             c: max(q[r, c].values()) for c, mark in enumerate(line) if mark in "S." and (r, c) in q

@@ -12,6 +12,10 @@ from .steps import CHAPTERS
 from .watchdog import OutOfTime, time_limit
 
 STUDENTS_FILES = {*CHAPTERS.values(), "tasks"}
+UNPACKING = (
+    "check Gymnasium's two calls: `state, info = env.reset(seed=n)`\n"
+    "and `next_state, reward, terminated, truncated, info = env.step(action)`"
+)
 Slips = Mapping[str, Any]  # a likely cause, and the wrong result that gives it away
 
 
@@ -57,6 +61,8 @@ def given(description: str) -> Iterator[None]:
         lines = {"got": f"{type(error).__name__}: {error}", "where": where(error)}
         if isinstance(error, ModuleNotFoundError):
             lines["hint"] = "run pip install -r requirements.txt, and import nothing else"
+        elif "in train" in traceback.format_exc() and isinstance(error, ValueError | TypeError):
+            lines["hint"] = UNPACKING
         raise Wrong(**heading, **{label: text for label, text in lines.items() if text}) from None
 
 

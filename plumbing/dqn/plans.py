@@ -104,7 +104,8 @@ def prepare(
 
 
 def build(kind: type[Agent], settings: lander.Settings, env: Guard) -> Agent:
-    if kind.greedy is Agent.greedy and not isinstance(env.action_space, Discrete):
+    is_dqn = kind.greedy is Agent.greedy
+    if is_dqn and not isinstance(env.action_space, Discrete):
         raise InputError(
             f"DQN picks the best of a few actions, but this environment's are {env.action_space}. "
             "Use one with Discrete actions, such as CartPole-v1."
@@ -113,7 +114,8 @@ def build(kind: type[Agent], settings: lander.Settings, env: Guard) -> Agent:
     limits.check_sizes(settings, *map(flatdim, spaces))
     trial = kind(settings, *spaces)
     network = trial.network
-    network.backward(network.forward(np.zeros((2, trial.n_inputs))))
+    if is_dqn:  # a dry run, to show up any gradient that `gather` could not know of
+        network.backward(network.forward(np.zeros((2, trial.n_inputs))))
     if sum(np.size(getattr(*weight)) for weight in nn.weights_in(network)) != network.params.size:
         raise InputError(
             "some of the network's weights would never be trained. Add layers in make_network, "
@@ -127,7 +129,7 @@ def warn_of_waste(agent: Agent, given: Mapping[str, Any]) -> None:
     notes = [f"{n} has no effect without {use}" for n, use in limits.idle_settings(agent).items()]
     notes = [note for note in notes if note.split()[0] in given]
     if agent.settings.warmup >= agent.settings.steps:
-        notes.append("the warm-up takes all the steps, so nothing will be learned. Give more")
+        notes.append("the warm-up takes all the steps, so nothing will be learned. Give more --steps")
     for note in notes:
         print(f"note: {note}.", file=sys.stderr)
 

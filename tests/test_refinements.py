@@ -1,0 +1,73 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+
+import lander
+import nn
+import refinements
+from benchmarks import tasks
+from plumbing.dqn import plans, scoring
+
+
+def trained(env, **changes):
+    _, agent, env = plans.prepare(env=env, **changes)
+    list(lander.train(agent, env))
+    return agent, env
+
+
+def test_a_gauge_agrees_with_numpy_on_all_its_batches_at_once():
+    x, gauge = np.random.default_rng(0).normal([1e6, 0], [1, 1e-6], (500, 2)), refinements.Gauge(2)
+    for batch in np.split(x, 5):
+        gauge.add(batch)
+    assert gauge.mean == pytest.approx(x.mean(axis=0))
+    assert gauge.variance == pytest.approx(x.var(axis=0), rel=1e-9, abs=0)
+
+
+def test_rescale_matches_finite_differences():
+    layer = refinements.Rescale(4, (1, 2, 3, 4))
+    assert nn.check_layer(layer, np.random.default_rng(0).normal(size=(5, 4))) < 1e-7
+
+
+def test_units_make_no_difference_and_values_come_back_in_them():
+    factors, states = (
+        np.array([1024, 1 / 64, 8, 1]),
+        np.random.default_rng(0).normal(0, 0.1, (9, 4)),
+    )
+    usual, _ = trained("CartPole-v1", steps=1500)
+    odd, _ = trained(lambda: tasks.in_units("CartPole-v1", factors, 0, 4096), steps=1500)
+    assert odd.values(states * factors) == pytest.approx(4096 * usual.values(states), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("env", "hold"), [(tasks.Fast, 1), ("Taxi-v4", 1), ("Acrobot-v1", 2), ("MountainCar-v0", 4)]
+)
+def test_the_hold_suits_the_fastest_input_unless_it_is_given(env, hold):
+    assert trained(env, steps=301)[0].hold == hold
+    assert trained(env, steps=901, hold=3)[0].hold == 3
+
+
+def test_news_ends_a_measured_hold():
+    agent, _ = trained("LunarLander-v3", steps=2000, hold=0)
+    agent.hold, state = 4, np.zeros(8)
+    assert agent.keeps_holding(1, state, state + 0.01 * (np.arange(8) < 6))
+    assert not agent.keeps_holding(1, state, np.eye(8)[7])  # a leg touches down
+    assert not agent.keeps_holding(1, state, 9 * np.eye(8)[3])
+
+
+def test_an_input_that_starts_to_vary_after_the_warm_up_is_learned():
+    agent, env = trained(tasks.Late, steps=15_000)
+    assert np.mean([episode.score for episode in scoring.episodes(agent, env, range(5))]) > 30
+
+
+def test_no_n_step_return_runs_through_a_random_action_or_into_another_loop():
+    _, agent, env = plans.prepare(env="MountainCar-v0", hold=1, gamma=0.5)
+    list(islice(lander.train(agent, env), 100))  # the warm-up is all random
+    assert set(agent.replay.columns.discount[:99]) == {0.5}
+    next(lander.train(agent, env))
+    assert len(agent.replay) == 100
+
+
+def test_a_measured_hold_is_used_in_play_only_if_it_plays_better():
+    result = lander.run(env=tasks.Parking, steps=12_000, quiet=True)
+    assert (result["measured"]["hold"], result["measured"]["holds_in_play"]) == (4, False)
