@@ -57,7 +57,7 @@ class Settings:
     warmup: int = 1000  # random transitions before learning starts
     update_every: int = 4  # transitions between updates
 
-    target_update: str = "soft"  # how the target network follows: soft, copy or none
+    target_update: str = "soft"  # the target network's lag: soft, copy, or none for no lag
     tau: float = 0.01  # soft: the fraction of the gap that it closes after each update
     copy_every: int = 250  # copy: updates between copies
 
@@ -101,8 +101,8 @@ class Agent:
 
         self.network = self.make_network([self.n_inputs, *settings.hidden, self.n_actions])
         self.target_network = deepcopy(self.network)  # a plain `=` would share, not copy
-        self.network.gather()
-        self.target_network.gather()
+        self.network.gather()  # in case `make_network` has added layers
+        self.target_network.gather()  # copying has cut its layers loose from its `params`
         self.optimiser = self.make_optimiser(self.network.params)
         self.replay = self.make_replay()
 
@@ -166,12 +166,12 @@ class Agent:
 
         `recall` a batch, get its `targets`, and only then run `network.forward` on its states.
         A transition has news of only the action that was taken, so only that Q goes into `loss` and
-        gets a gradient. If two rows took the actions 1 and 0, those Qs are `q[[0, 1], [1, 0]]`, by
-        rows and then columns, and d_q = [[0, d], [d, 0]].
+        gets a gradient. If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`,
+        and d_q is 0 everywhere else.
         Pass d_q backward, step the optimiser with the network's `grads`, and return the loss.
         """
         batch = self.recall()
-        targets = self.targets(batch)  # first, since `backward` uses the latest `forward`
+        targets = self.targets(batch)  # first, in case a variant runs `network.forward` there
         q = self.network.forward(batch.state)  # (batch, actions)
         rows = np.arange(len(q))
         loss, d_predictions = self.loss(q[rows, batch.action], targets)
@@ -243,7 +243,8 @@ class Step(NamedTuple):
 def train(agent: Agent, env: Env) -> Iterator[Step]:
     """Act, remember, learn. Pause after each step, so that the caller can look, or stop.
 
-    Play in `agent.view(tally)`, where `tally` is a `Tally(env)` whose `steps` start at the agent's.
+    We play in `agent.view(tally)`. The `Tally(env)` counts real steps, on from `agent.steps`. Here
+    each makes one transition, but a variant's view may join several.
     While `agent.progress` is below 1, with the agent's own methods and counters:
 
     1. Between episodes, `state, info = env.reset(seed=int(agent.rng.integers(2**31)))`.

@@ -12,7 +12,7 @@ to similar ones. Training repeats three moves, and nothing here is about reinfor
     batch     several samples, handled at once
     loss      one number that says how wrong a batch's predictions are
     x, y      a layer's input and output, one row per sample: shape (batch, features)
-    d_thing   the gradient of the loss with respect to `thing`; it has the shape of `thing`
+    d_thing   the gradient: the loss's slope in each entry of `thing`, so of the same shape
 
 Run `python nn.py` to check the gradients and fit a curve.
 """
@@ -194,7 +194,8 @@ class MLP:
         ([[3.0], [4.0]], [1.0])
         """
         weights = list(weights_in(self))
-        self.params: Array = np.concatenate([getattr(*w) for w in weights], None, dtype=self.dtype)
+        arrays = [getattr(layer, name) for layer, name in weights]
+        self.params: Array = np.concatenate(arrays, axis=None, dtype=self.dtype)
         rest = self.params
         for layer, name in weights:
             weight = np.asarray(getattr(layer, name))
@@ -213,11 +214,11 @@ class MLP:
     def backward(self, d_y: Array) -> Array:
         """Backpropagation: pass the gradient from the last layer to the first, and return d_x.
 
-        Each of `gradient_getters` then returns an array. Lay those flat, end to end, in `grads`.
+        Then lay the new gradients, which `gradient_getters` fetch, flat and end to end in `grads`.
         """
         for layer in reversed(self.layers):
             d_y = layer.backward(d_y)
-        np.concatenate([get() for get in self.gradient_getters], None, out=self.grads)
+        np.concatenate([get() for get in self.gradient_getters], axis=None, out=self.grads)
         return d_y
 
 
@@ -249,9 +250,8 @@ def huber(
     """
     error = difference(prediction, target, sample_weights)
     share, slope = sample_weights / error.size, error.clip(-1, 1)
-    d_prediction = share * slope
-    losses = d_prediction * (error - slope / 2)  # beyond 1 this is share * (|error| - 1/2)
-    return float(losses.sum()), d_prediction
+    losses = slope * (error - slope / 2)  # error^2 / 2 up to 1, and |error| - 1/2 beyond
+    return float((share * losses).sum()), share * slope
 
 
 def difference(prediction: Array, target: Array, sample_weights: Array | float) -> Array:
@@ -290,7 +290,7 @@ class Adam:
     def step(self, grads: Array) -> None:
         """Count the step. Move `mean` 1 - beta1 of the way to grads, and `square` 1 - beta2 of the
         way to grads^2. With m and s for those, each divided by its own 1 - beta^steps, lower
-        `params` in place by lr * m / (sqrt(s) + 1e-8).
+        `params` in place by lr * m / sqrt(s). Add 1e-8 to the root, lest it be 0.
         """
         self.steps += 1
         self.mean *= self.beta1

@@ -1,7 +1,7 @@
 """Chapter 5. `Tuned`, the default agent: plain DQN, with a short override for each idea.
 
 Plain DQN needs hundreds of thousands of steps to land, and other numbers for each new task. `Tuned`
-lands in a tenth of that, and has one setting for all small tasks, because it measures them.
+first lands in a tenth of that, and its defaults suit most small tasks, because it measures them.
 
     scaling    Networks learn best from numbers near 1. So measure the states and the rewards as
                they come, and their units stop mattering.
@@ -32,20 +32,19 @@ from nn import Array
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
 MEASURE_EVERY = 100  # transitions
-TYPICAL_RETURN = 6  # in the network's units
+TYPICAL_RETURN = 6  # rewards are scaled to make returns this large. Like 1.5 below, found by trial
 
 
 @dataclass
 class Settings(lander.Settings):
     steps: int = 100_000
-    epsilon_decay: float = 1.0  # multiplies epsilon after each episode; 1 follows `exploration`
-    epsilon_min: float = 0.01
+    epsilon_decay: float = 1.0  # below 1, it multiplies epsilon after each episode instead
     activation: str = "softsign"
     loss: str = "huber"
     lr: float = 0.002
     buffer_size: int = 30_000
     warmup: int = 300
-    update_every: int = 0  # decisions between updates; 0 is each, but at most one in two steps
+    update_every: int = 0  # decisions between updates; 0 is whenever 2 steps have passed
     tau: float = 0.04
 
     normalize: bool = True  # measure each input, and bring it to a standard size
@@ -64,7 +63,7 @@ class Settings(lander.Settings):
 OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0, steady=False)
 PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
 
-# The lander's own budget, and three numbers: it must look far ahead, and soon needs no exploring.
+# What `python lander.py` changes for the lander. Most of the steps only polish its landing.
 LANDER: dict[str, Any] = {"steps": 300_000, "gamma": 0.993, "hold": 4, "exploration": 0.02}
 
 
@@ -72,24 +71,25 @@ class Gauge:
     """Measures each column of all the batches that it is shown, without keeping them.
 
     >>> gauge = Gauge(columns=2)
-    >>> gauge.add(np.array([[1.0, 0], [3, 0]])), gauge.add(np.array([[5.0, 0], [7, 9]]))
-    (None, None)
+    >>> gauge.add(np.array([[1.0, 0], [3, 0]]))
+    >>> gauge.add(np.array([[5.0, 0], [7, 9]]))
     >>> gauge.mean, gauge.variance[0].item(), gauge.is_switch   # (9 + 1 + 1 + 9) / 4
     (array([4.  , 2.25]), 5.0, array([False,  True]))
     """
 
     def __init__(self, columns: int) -> None:
         self.batches, self.mean, self.variance = 0, np.zeros(columns), np.zeros(columns)
-        self.low, self.high = np.full(columns, np.inf), np.full(columns, -np.inf)
+        self.low, self.high = np.zeros(columns), np.zeros(columns)
         self.is_switch = np.ones(columns, bool)  # so far, never between its lowest and its highest
 
     def add(self, x: Array) -> None:
         self.batches += 1
         share, shift = 1 / self.batches, x.mean(axis=0) - self.mean
         self.mean += share * shift
+        # The variance, or spread squared, is that within batches plus that between their means.
         self.variance += share * (x.var(axis=0) + (1 - share) * shift**2 - self.variance)
-        self.low = np.minimum(self.low, x.min(axis=0))
-        self.high = np.maximum(self.high, x.max(axis=0))
+        x = np.vstack([x, self.low, self.high]) if self.batches > 1 else x
+        self.low, self.high = x.min(axis=0), x.max(axis=0)
         self.is_switch &= ((x == self.low) | (x == self.high)).all(axis=0)
 
 
@@ -98,8 +98,8 @@ class Rescale:
 
     >>> layer, gauge = Rescale(n_inputs=3, scale=(1,)), Gauge(3)
     >>> gauge.add(np.array([[300.0, 0, 7], [100, 0, 7], [200, 0, 7], [200, 9, 7]]))
-    >>> layer.fit(gauge, scale=(1,))   # 200 +- 70.7; a switch; a constant
-    >>> layer.forward(np.array([300, 9, 7])).round(2)
+    >>> layer.fit(gauge, scale=(1,))   # means of 200, 2.25 and 7; the first has a spread of 70.7
+    >>> layer.forward(np.array([300, 9, 7])).round(2)   # 100 / (1.5 * 70.7), 6.75 / (2 * 9), 0
     array([0.94, 0.38, 0.  ])
     """
 
@@ -108,10 +108,13 @@ class Rescale:
         self.scale = np.full(n_inputs, scale, np.float32)
 
     def fit(self, gauge: Gauge, scale: tuple[float, ...]) -> None:
-        """A rare switch has a tiny spread, so go by its span. If all are switches, few are on."""
+        """Divide a graded input by 1.5 spreads, and a switch by twice its span.
+
+        A discrete state is many switches, of which only one is on, so there we amplify them.
+        """
         span, loudness = gauge.high - gauge.low, 3 if gauge.is_switch.all() else 0.5
-        spread = np.maximum(1.5 * np.sqrt(gauge.variance), span / 20)
-        unit = np.where(gauge.is_switch, span / loudness, spread)
+        graded_unit = np.maximum(1.5 * np.sqrt(gauge.variance), span / 20)  # no outlier passes 20
+        unit = np.where(gauge.is_switch, span / loudness, graded_unit)
         self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
 
     def forward(self, x: Array) -> Array:
@@ -122,7 +125,7 @@ class Rescale:
 
 
 def safe_hold(inputs: Gauge, changes: Array) -> int:
-    """The steps, 1 to 4, that the fastest input needs to move by a little more than its spread.
+    """The most steps, 1 to 4, in which no graded input typically moves over 1.25 spreads.
 
     >>> gauge = Gauge(2)
     >>> gauge.add(np.array([[-10.0, -1], [0, 0], [0, 0], [10, 1]]))   # spreads of 7.1 and 0.71
@@ -184,7 +187,8 @@ class Tuned(lander.Agent):
         self.inputs, self.returns = Gauge(self.n_inputs), Gauge(1)
         self.recent: list[tuple[Array, Array, float]] = []  # not yet measured
         self.running_return = 0.0
-        self.hold, self.held, self.holds_in_play = settings.hold or 1, 1, bool(settings.hold)
+        self.hold, self.holds_in_play = settings.hold or 1, bool(settings.hold)
+        self.held = 1  # the steps that the latest decision really lasted
         self.changes, self.tolerance = Gauge(self.n_inputs), np.zeros(self.n_inputs, np.float32)
         self.exploration = settings.exploration or 0.1
         self.n_step = NStep(settings.n_step)
@@ -192,6 +196,7 @@ class Tuned(lander.Agent):
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
         state, action, reward, next_state, discount = transition
+        # Past rewards, discounted: about the size of a return, but known already.
         self.running_return = self.settings.gamma**self.held * self.running_return + reward
         self.recent.append((state, next_state, self.running_return))
         self.running_return *= not episode_over
@@ -221,7 +226,7 @@ class Tuned(lander.Agent):
         typical = np.sqrt(self.returns.mean**2 + self.returns.variance).item()
         largest = max(-self.returns.low.item(), self.returns.high.item())
         if largest and not self.settings.reward_scale:
-            self.reward_scale = TYPICAL_RETURN / max(typical, largest / 4)
+            self.reward_scale = TYPICAL_RETURN / max(typical, largest / 4)  # rare prizes too
 
     def recall(self) -> Transition:
         """The network learns in its own units, so `targets` and `loss` see scaled rewards."""
@@ -241,13 +246,16 @@ class Tuned(lander.Agent):
         return Hold(super().view(env), self)
 
     def keeps_holding(self, held: int, start: Array, state: Array) -> bool:
-        """News ends a measured hold: a switch that flips, or an input that jumps."""
+        """A hold that you set runs in full. A measured one ends at a flipped switch or a jump."""
         if self.settings.hold or held >= self.hold:
             return held < self.hold
         return not np.count_nonzero(abs(state - start) > self.tolerance)
 
     def policy(self) -> Policy:
-        """A measured hold is only an aid to learning, unless a check shows that it plays better."""
+        """Outside training, repeat actions only if `holds_in_play`: at first, if you set `hold`.
+
+        A measured hold can cost score, so `lander.run` tries both ways before its test.
+        """
         choose, action, held = super().policy(), None, 0
 
         def pilot(observation: Any) -> Any:

@@ -8,7 +8,7 @@ random batches, which mix old with new and let each step teach many times.
     slot         a position in the buffer
     gamma        what a reward keeps of its worth for each step of delay, as in chapter 1
 
-Plain DQN needs only `Transition` and `Replay`. The rest of the chapter is two refinements, which
+Chapter 4 needs only `Transition` and `Replay`. The rest of the chapter is two refinements, which
 can wait until you have read `lander.py`.
 """
 

@@ -129,7 +129,7 @@ def learn_episode(
     Reset the world. Until terminated or truncated: pick at random with the chance epsilon, or if
     every Q in the row is 0, and otherwise the `greedy` action. Step, and `update` that action's Q.
     If terminated, the next value is 0.
-    In this maze the goal is one cell to the left. Q(start, left) goes half of the way from 0 to -1:
+    Here the random pick is left, which is the goal. Its Q goes half of the way from 0 to -1:
 
     >>> q = BlankTable(world := MazeWorld("GS."))
     >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1)), q
@@ -165,75 +165,96 @@ def q_learning(
 ) -> tuple[Table, list[float]]:
     """Learn for many episodes. Returns the table, and the total reward of each episode.
 
-    A rate that neither you nor the world sets fades. Epsilon does so to explore less as we know
-    more. Where there is luck alpha must too, or the last throws of the dice would decide the table.
+    Unless they are set, epsilon and alpha shrink to 0: epsilon to explore less as we know more, and
+    alpha to average out luck. The curves were found by trial.
     """
     gamma = world.gamma if gamma is None else gamma
     alpha = world.alpha if alpha is None else alpha
     if not all(0 <= rate <= 1 for rate in (gamma, alpha or 0, epsilon or 0)):
         raise ValueError("give gamma, alpha and epsilon from 0 to 1.")
     q, rng, totals = BlankTable(world), random.Random(seed), []
-    steps, left = 0, 1.0  # the fraction of the training that remains: 1, later 1/2, at last 0
-    while left > 0:
-        alpha_now = left**4 if alpha is None else alpha  # 1, later 1/16, at last 0
-        epsilon_now = left**2 / 2 if epsilon is None else epsilon  # 1/2, later 1/8, at last 0
+    steps, to_go = 0, 1.0  # the fraction of the training that remains: 1, later 1/2, at last 0
+    while to_go > 0:
+        alpha_now = to_go**4 if alpha is None else alpha  # 1, later 1/16, at last 0
+        epsilon_now = to_go**2 / 2 if epsilon is None else epsilon  # 1/2, later 1/8, at last 0
         rewards = learn_episode(world, q, gamma, alpha_now, epsilon_now, rng)
         totals.append(sum(rewards))
         steps += len(rewards)
-        left = 1 - (len(totals) / episodes if episodes else steps / world.steps)
+        to_go = 1 - (len(totals) / episodes if episodes else steps / world.steps)
     return dict(q), totals
 
 
 def value_iteration(model: Iterable[Sequence[Any]], gamma: float, sweeps: int = 10**6) -> Table:
     """Compute Q without taking a step, from a model: every action's outcomes and their chances.
 
-    Q-learning averages the target over the outcomes that happen to occur; each sweep here takes the
-    exact average. A model's row is (state, action, reward, next_state, terminated, how often):
+    DQN will not need this, but it gives us the right answers. Q-learning averages the target over
+    the outcomes that happen to occur; each sweep here takes the exact average. A model's row is
+    (state, action, reward, next_state, terminated, how often). Below, (10 + 3 * -2) / 4 = 1:
 
     >>> value_iteration([("s", "bet", 10, "rich", True, 1), ("s", "bet", -2, "poor", True, 3)], 0.9)
     {'s': {'bet': 1.0}}
     """
     if not 0 <= gamma <= 1:
         raise ValueError("give gamma from 0 to 1.")
-    states: dict[Hashable, int] = {}  # number them as they come, so that arrays can hold values
-    pairs: dict[tuple[Hashable, Hashable], int] = {}  # and each (state, action), likewise for Qs
-    rows = (
-        (pairs.setdefault((s, a), len(pairs)), r, states.setdefault(s2, len(states)), end, often)
-        for s, a, r, s2, end, often in model
-    )
-    pair, reward, next_state, terminated, often = np.fromiter(rows, np.dtype((float, 5))).T
-    pair, next_state = pair.astype(int), next_state.astype(int)
-    state = np.array([states.setdefault(s, len(states)) for s, _ in pairs])  # of each pair
-    chance = often / np.bincount(pair, often)[pair]  # bincount adds up the rows of each pair
-    reward, goes_on = np.bincount(pair, chance * reward), chance * (1 - terminated)
-
-    if gamma == 1 and reward.max() > 0:  # putting a prize off for ever would tie with fetching it
+    m = NumberedModel(model)
+    if gamma == 1 and m.reward.max() > 0:  # putting a prize off for ever would tie with fetching it
         gamma -= 1e-12
-    tolerance = (1 - gamma) * (1e-9 if len(pair) < 10_000 else 1e-6) + 1e-14  # 9 digits, or 6
-    speck = 1e-9 * abs(reward).min(where=reward != 0, initial=1)  # far less than any reward
-    values, lowest = np.zeros(len(states)), np.zeros(len(states))
-    lowest[state] = -np.inf  # a state with no actions stays at 0
+    values = np.zeros(m.n_states)
     for sweep in range(sweeps):
-        q = td_target(reward, gamma, np.bincount(pair, goes_on * values[next_state]))
-        old, values = values, lowest.copy()
-        np.maximum.at(values, state, q)  # each state's highest Q
-        if sweep % 20 == 0:
-            values[abs(values) < np.minimum(abs(old), speck)] = 0  # or it would fade for ever
-            if np.all(abs(values - old) <= tolerance * abs(values)):  # each on its own scale
-                break
-    else:
-        raise ValueError(f"the values had not settled after {sweeps:,} sweeps. Lower gamma.")
-    states.clear()  # to make room for the table
-    table: Table = {}
-    for (s, a), value in zip(pairs, q, strict=True):
-        table.setdefault(s, {})[a] = float(value)
-    return table
+        q = td_target(m.reward, gamma, m.mean_next(values))
+        old, values = values, m.highest(q)
+        if sweep % 20 == 0 and m.has_settled(old, values, gamma):
+            return m.table(q)
+    raise ValueError(f"the values had not settled after {sweeps:,} sweeps. Lower gamma.")
+
+
+class NumberedModel:
+    """Bookkeeping, which you can skip: arrays with an entry per state, or per (state, action)."""
+
+    def __init__(self, model: Iterable[Sequence[Any]]) -> None:
+        states: dict[Hashable, int] = {}  # each gets the next number when it first appears
+        pairs: dict[tuple[Hashable, Hashable], int] = {}
+        rows = (
+            (pairs.setdefault((s, a), len(pairs)), r, states.setdefault(s2, len(states)), end, n)
+            for s, a, r, s2, end, n in model
+        )
+        pair, reward, next_state, terminated, often = np.fromiter(rows, np.dtype((float, 5))).T
+        self.pair, self.next_state = pair.astype(int), next_state.astype(int)  # of each row
+        self.state = np.array([states.setdefault(s, len(states)) for s, _ in pairs])  # of each pair
+        self.pairs, self.n_states = list(pairs), len(states)
+        chance = often / np.bincount(self.pair, often)[self.pair]  # bincount adds up a pair's rows
+        self.reward, self.goes_on = (
+            np.bincount(self.pair, chance * reward),
+            chance * (1 - terminated),
+        )
+        self.lowest = np.zeros(self.n_states)  # a state with no actions stays at 0
+        self.lowest[self.state] = -np.inf
+
+    def mean_next(self, values: Any) -> Any:
+        return np.bincount(self.pair, self.goes_on * values[self.next_state])
+
+    def highest(self, q: Any) -> Any:
+        np.maximum.at(values := self.lowest.copy(), self.state, q)
+        return values
+
+    def has_settled(self, old: Any, values: Any, gamma: float) -> bool:
+        """Each value on its own scale, to 9 digits or 6. One that only fades away is set to 0."""
+        speck = 1e-9 * abs(self.reward).min(where=self.reward != 0, initial=1)
+        values[abs(values) < np.minimum(abs(old), speck)] = 0
+        tolerance = (1 - gamma) * (1e-9 if len(self.pair) < 10_000 else 1e-6) + 1e-14
+        return bool(np.all(abs(values - old) <= tolerance * abs(values)))
+
+    def table(self, q: Any) -> Table:
+        table: Table = {}
+        for (state, action), value in zip(self.pairs, q, strict=True):
+            table.setdefault(state, {})[action] = float(value)
+        return table
 
 
 def why_not_the_lander(bins: int = 20) -> str:
-    """Round the lander's state coarsely, and a soft touchdown shares its row with a crash. Round it
-    finely, and almost every state is new. We need a function that gives similar states similar
-    values: the network of chapter 2, `nn.py`.
+    """Chapter 4 lands a spacecraft. Round its state coarsely, and a soft touchdown shares its row
+    with a crash. Round it finely, and almost every state is new. We need a function that gives
+    similar states similar values: the network of chapter 2, `nn.py`.
     """
     rows, steps = bins**6 * 2**2, 400_000
     return (

@@ -24,6 +24,13 @@ def test_a_gauge_agrees_with_numpy_on_all_its_batches_at_once():
     assert gauge.variance == pytest.approx(x.var(axis=0), rel=1e-9, abs=0)
 
 
+def test_a_third_value_in_a_later_batch_is_no_switch():
+    gauge = refinements.Gauge(1)
+    for batch in ([[0.0], [1.0]], [[0.0], [2.0]]):
+        gauge.add(np.array(batch))
+    assert not gauge.is_switch[0]
+
+
 def test_rescale_matches_finite_differences():
     layer = refinements.Rescale(4, (1, 2, 3, 4))
     assert nn.check_layer(layer, np.random.default_rng(0).normal(size=(5, 4))) < 1e-7

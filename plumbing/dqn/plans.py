@@ -129,7 +129,9 @@ def warn_of_waste(agent: Agent, given: Mapping[str, Any]) -> None:
     notes = [f"{n} has no effect without {use}" for n, use in limits.idle_settings(agent).items()]
     notes = [note for note in notes if note.split()[0] in given]
     if agent.settings.warmup >= agent.settings.steps:
-        notes.append("the warm-up takes all the steps, so nothing will be learned. Give more --steps")
+        notes.append(
+            "the warm-up takes all the steps, so nothing will be learned. Give more --steps"
+        )
     for note in notes:
         print(f"note: {note}.", file=sys.stderr)
 

@@ -56,6 +56,7 @@ def training_figure(history: Columns, log: Log, threshold: float | None, x: str)
         top.plot(place(steps), means, "o-", color="C1", markersize=4, label="greedy checks")
         top.axvline(place(log.best_steps), color="C3", linestyle=":", label="best agent")
     top.legend(loc="lower right")
+    top.tick_params(labelbottom=True)
     for name, label in {"q": "predicted Q", "obtained": "discounted return obtained"}.items():
         known = ~np.isnan(history[name])  # older runs did not record them
         panels["q"].plot(at[known], running_mean(history[name][known], window), label=label)
