@@ -17,6 +17,8 @@ class Progress:
         return waited > 0.1 if self.live else done // tenth > self.shown // tenth or waited > 10
 
     def show(self, done: float, text: str, instead_of_time: str = "") -> None:
+        """`instead_of_time` says what is going on while `done` stands still."""
+        instead_of_time *= done == self.shown
         self.shown, self.shown_at = done, time.monotonic()
         pace = (self.shown_at - self.began) / max(done - self.first, 1e-9)
         minutes, seconds = divmod(round(pace * max(self.total - done, 0)), 60)

@@ -152,3 +152,10 @@ def test_a_dead_worker_gets_one_line_and_other_children_live_on():
         sweep.sweep([{}], 1, "out", agent=Doomed, **SMALL)
     assert bystander.is_alive()
     bystander.kill()
+
+
+def test_an_object_whose_copies_would_differ_is_refused():
+    env = gym.make("LunarLander-v3")
+    env.unwrapped.gravity = -3.0
+    with pytest.raises(InputError, match="loses its gravity"):
+        sweep.sweep([{}], 1, "out", env=env)

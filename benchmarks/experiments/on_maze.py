@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 import tabular_q
 from benchmarks.experiments.compare import Changes
-from plumbing.dqn import plots
 from plumbing.averages import interval, running_mean
+from plumbing.dqn import plots
 from plumbing.tabular.mazes import Maze
 from plumbing.tabular.worlds import from_function
 

@@ -44,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, value in vars(args).items():
         if value is not None and name not in allowed:
             flag = name.replace("env_args", "env_arg").replace("_", "-")
-            raise InputError(f"--{flag} does not go with --{mode or 'out'}. Leave it out.")
+            other = f"--{mode}" if mode else "training"
+            raise InputError(f"--{flag} does not go with {other}. Leave it out.")
     if mode is None:
         return report(api.run(args.out, **given), args.agent)
 

@@ -3,10 +3,11 @@
 import math
 import platform
 import re
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -110,8 +111,11 @@ class Run:
             storage.save(
                 self.folder, self.plan, self.agent, self.log, self.history.table, self.best
             )
-            with suppress(PermissionError):  # a spreadsheet has it open. The next save catches up
+            try:
                 storage.save_episodes(self.folder, self.history.rows)
+            except PermissionError:  # a spreadsheet has it open
+                note = "episodes.csv is locked. Close it, and the next save or --resume updates it."
+                print("note:", note, file=sys.stderr)
         except OSError as error:
             raise InputError(
                 f"cannot save {error.filename}: {error.strerror}. The last save is intact. "

@@ -13,6 +13,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
+import gymnasium as gym
 
 from plumbing.errors import InputError
 
@@ -25,7 +26,16 @@ class Job(dict[str, Any]):
 
     def fresh(self) -> dict[str, Any]:
         """Each run plays its own copy of an environment object."""
-        return deepcopy(dict(self))
+        copy = deepcopy(dict(self))
+        if isinstance(env := self.get("env"), gym.Env):  # Box2D's are copied by making them anew
+            for name, value in vars(copy["env"].unwrapped).items():
+                if isinstance(value, int | float) and repr(getattr(env.unwrapped, name)) != repr(
+                    value
+                ):
+                    raise InputError(
+                        f"a copy of the environment loses its {name}. Give a function instead."
+                    )
+        return copy
 
 
 def unpickled(data: bytes) -> Job:
