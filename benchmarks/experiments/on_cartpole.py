@@ -84,10 +84,11 @@ def forgetting(seeds: int, out: Path, budget: Changes) -> Figure:
     figure = Figure((14, 7), layout="constrained")
     grid = figure.subplots(3, len(REMEDIES), sharex=True, sharey="row")
     steps = np.linspace(0, budget.get("steps", 120_000), 61).astype(int)[1:]
+    length: Changes = {"steps": steps[-1]}
     for column, (name, changes) in zip(grid.T, REMEDIES.items(), strict=True):
         records = np.zeros((seeds, len(steps), 4))
         for seed in range(seeds):
-            _, agent, env = prepare(**BARE | changes | {"seed": seed, "steps": steps[-1]})
+            _, agent, env = prepare(seed=seed, **BARE | changes | length)
             loop = lander.train(agent, env)
             for i, step in enumerate(steps):
                 while agent.steps < step:
