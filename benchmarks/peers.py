@@ -68,7 +68,14 @@ def train_peer(
         if scaler is None:
             return greedy(model)
         mean, spread = scaler.obs_rms.mean, np.sqrt(scaler.obs_rms.var + scaler.epsilon)
-        return lambda observation: greedy(model)(np.float32((observation - mean) / spread))
+        coming: list[int] = []
+
+        def holding(observation: Any) -> int:
+            if not coming:
+                coming.extend([greedy(model)(np.float32((observation - mean) / spread))] * hold)
+            return coming.pop()
+
+        return holding
 
     referee = Referee(LANDER, pilot, checks)
     referee.start()

@@ -48,7 +48,10 @@ class Referee:
         if self.checks and steps >= self.next_check:
             self.stop()
             self.next_check += CHECK_EVERY
-            self.means.append(mean_score(self.env, self.pilot, CHECK_SEEDS))
+            mean = mean_score(self.env, self.pilot, CHECK_SEEDS[:20])
+            if mean > 0:  # otherwise it is hopeless, and slow to play out
+                mean = 0.2 * mean + 0.8 * mean_score(self.env, self.pilot, CHECK_SEEDS[20:])
+            self.means.append(mean)
             self.solved = self.means[-1] >= (self.threshold or 0)
             self.start()
         return self.solved

@@ -23,7 +23,8 @@ SETTINGS = [
     "--env-arg obs_type=ram max_episode_steps=27000",  # the game's own limit: half an hour of play
     "--steps 1200k --buffer-size 200k --warmup 5000",
     "--hidden 256 128 --activation relu --lr 0.0005 --update-every 4 --tau 0.005",
-    "--hold 2 --n-step 5 --gamma 0.985",
+    "--hold 2 --n-step 5 --gamma 0.985 --epsilon-decay 0.99 --epsilon-min 0.03",
+    "--reward-scale 0.05",  # an invader pays 5 to 30, and the mother ship 200
 ]
 
 
