@@ -5,14 +5,13 @@ from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium import wrappers
 
 import refinements
 from benchmarks import tasks
 from benchmarks.protocol import Referee, mean_score
-from lander import Policy, Tally
-from plumbing.dqn.plans import LANDER
+from lander import Policy, Tally, train
+from plumbing.dqn.plans import LANDER, prepare
 from plumbing.dqn.scoring import episode_seeds
 
 ZOO = {  # RL Zoo's tuned settings for LunarLander
@@ -46,6 +45,13 @@ def peer_on_task(library: str, algorithm: str, task: str, seed: int, steps: int)
     return {"test_mean": mean, "cpu_seconds": seconds}
 
 
+def scales_of_ours(seed: int) -> Any:
+    """Our agent after 10,000 steps. The peer is given what it has measured, free of charge."""
+    _, agent, env = prepare(seed=seed)
+    next(step for step in train(agent, env) if agent.steps >= 10_000)
+    return agent
+
+
 def train_peer(
     library: str, settings: dict[str, Any], seed: int, steps: int, checks: bool
 ) -> dict[str, Any]:
@@ -53,26 +59,23 @@ def train_peer(
     import_module("torch").set_num_threads(1)
     env: Any = gym.make(LANDER)
     tally = env = Tally(env)
-    settings, scaler = dict(settings), None
+    settings, ours = dict(settings), None
     if hold := settings.pop("refinements", 0):  # ours, from the stock wrappers and flags
-        env = wrappers.NormalizeReward(wrappers.RepeatAction(env, hold), settings["gamma"])
-        env = wrappers.TransformReward(
-            env, lambda reward: refinements.TYPICAL_RETURN * float(reward)
-        )
-        env = scaler = wrappers.NormalizeObservation(env)
+        ours = scales_of_ours(seed)
+        env = wrappers.RepeatAction(env, hold)
+        env = wrappers.TransformReward(env, lambda reward: ours.reward_scale * float(reward))
+        env = wrappers.TransformObservation(env, ours.rescale.forward, None)
         softsign = import_module("flax.linen").soft_sign
         settings["policy_kwargs"] = settings["policy_kwargs"] | {"activation_fn": softsign}
     model = import_module(library).DQN("MlpPolicy", env, seed=seed, device="cpu", **settings)
 
     def pilot() -> Policy:
-        if scaler is None:
-            return greedy(model)
-        mean, spread = scaler.obs_rms.mean, np.sqrt(scaler.obs_rms.var + scaler.epsilon)
         coming: list[int] = []
 
         def holding(observation: Any) -> int:
             if not coming:
-                coming.extend([greedy(model)(np.float32((observation - mean) / spread))] * hold)
+                state = ours.rescale.forward(observation) if ours else observation
+                coming.extend([greedy(model)(state)] * (hold or 1))
             return coming.pop()
 
         return holding
@@ -99,6 +102,6 @@ def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
         "target_update_interval": every * (1 if soft else ours.copy_every),
         "train_freq": every,
         "exploration_initial_eps": 1.0 if ours.epsilon_decay else ours.epsilon_min,
-        "exploration_final_eps": ours.epsilon_min,
+        "exploration_final_eps": 0.09 if ours.epsilon_decay == 1 else ours.epsilon_min,  # our glide
         "exploration_fraction": (ours.exploration or 0.1) * ours.steps / steps,
     } | ({"refinements": hold} if ours.normalize else {})
