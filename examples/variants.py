@@ -43,6 +43,8 @@ class Softmax(Tuned):
     settings: SoftmaxSettings
 
     def act(self, state: Array) -> int:
+        if self.transitions < self.settings.warmup:
+            return int(self.explore())
         q = self.network.forward(state).astype(float)
         weights = np.exp((q - q.max()) / self.settings.temperature)
         return int(self.rng.choice(self.n_actions, p=weights / weights.sum()))
