@@ -14,8 +14,8 @@ first lands in a tenth of that, and its defaults suit most small tasks, because 
     switch     an input that takes only two values, such as a leg's contact. Others are graded
     spread     the standard deviation
 
-Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
-is worth. Read `Tuned` first, and the helpers above it as it calls them. A variant of your own is
+Double DQN and prioritized replay are here too, switched off. docs/results.md takes each idea away
+in turn. Read `Tuned` first, and the helpers above it as it calls them. A variant of your own is
 written in just the same way: see examples/variants.py.
 """
 

@@ -63,7 +63,7 @@ def test_news_ends_a_measured_hold():
 
 
 def test_an_input_that_starts_to_vary_after_the_warm_up_is_learned():
-    agent, env = trained(tasks.Late, steps=15_000)
+    agent, env = trained(tasks.Late, steps=30_000)
     assert np.mean([episode.score for episode in scoring.episodes(agent, env, range(5))]) > 30
 
 

@@ -129,4 +129,8 @@ def figures(
         return plots.of_agent(plan.env, plan.threshold, table, log, finished, player, x)
     histories = {label: list(map(storage.load_history, f)) for label, f in groups.items()}
     envs = sorted({Saved(group[0]).plan.env for group in groups.values()})
-    return {"curves": plots.comparison(histories, ", ".join(envs), x or "steps", y)}
+    return {
+        "curves": plots.comparison(
+            histories, ", ".join(envs).replace("__main__:", ""), x or "steps", y
+        )
+    }
