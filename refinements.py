@@ -150,12 +150,12 @@ class Hold(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         agent, start, total = self.agent, self.state, 0.0
-        held = 0
+        agent.held = 0
         while True:
             self.state, reward, terminated, truncated, info = self.env.step(action)
-            total += agent.settings.gamma**held * float(reward)
-            agent.held = held = held + 1
-            if terminated or truncated or not agent.keeps_holding(held, start, self.state):
+            total += agent.settings.gamma**agent.held * float(reward)
+            agent.held += 1
+            if terminated or truncated or not agent.keeps_holding(agent.held, start, self.state):
                 return self.state, total, terminated, truncated, info
 
 

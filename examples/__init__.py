@@ -1,1 +1,1 @@
-"""Three programs that take the chapters further. Run one with `python -m examples.NAME`."""
+"""Programs that take the chapters further. Run one with `python -m examples.NAME`."""

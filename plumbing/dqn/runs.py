@@ -147,15 +147,13 @@ class Run:
         history.began = time.perf_counter() - log.seconds
         for step in lander.train(agent, self.env) if not self.is_solved() else ():
             history.add(step)
-            log.seconds = time.perf_counter() - history.began
+            log.seconds = history.seconds
             if self.is_wild(step):
                 self.diverged = True
                 return
             if agent.transitions == agent.settings.warmup and isinstance(agent, Tuned):
                 self.progress.say(MEASURED.format(**measured(agent)))
-            if (
-                step.episode_over and agent.progress < 1
-            ):  # so the one environment is free for a check
+            if step.episode_over and agent.progress < 1:  # the environment is free for a check
                 self.states.append(step.transition.state)
                 if self.check_is_due():
                     self.check()
