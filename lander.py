@@ -134,10 +134,7 @@ class Agent:
         return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
 
     def act(self, state: Array) -> Any:
-        """`explore` while `transitions` < warmup, then with the chance epsilon; else `greedy`.
-
-        `rng.random()` draws a number from 0 to 1.
-        """
+        """Epsilon-greedy, as in chapter 1, once the warm-up has given the replay a start."""
         if self.transitions < self.settings.warmup or self.rng.random() < self.epsilon:
             return self.explore()
         return int(self.greedy(state))
@@ -164,11 +161,8 @@ class Agent:
     def learn(self) -> float:
         """Chapter 1 moved one entry toward its target. Here one gradient step moves a batch.
 
-        `recall` a batch, get its `targets`, and only then run `network.forward` on its states.
-        A transition has news of only the action that was taken, so only that Q goes into `loss` and
-        gets a gradient. If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`,
-        and d_q is 0 everywhere else.
-        Pass d_q backward, step the optimiser with the network's `grads`, and return the loss.
+        A transition has news of only the action that was taken, so only that Q gets a gradient.
+        If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`.
         """
         batch = self.recall()
         targets = self.targets(batch)  # first, in case a variant runs `network.forward` there
@@ -241,20 +235,7 @@ class Step(NamedTuple):
 
 
 def train(agent: Agent, env: Env) -> Iterator[Step]:
-    """Act, remember, learn. Pause after each step, so that the caller can look, or stop.
-
-    We play in `agent.view(tally)`. The `Tally(env)` counts real steps, on from `agent.steps`. Here
-    each makes one transition, but a variant's view may join several.
-    While `agent.progress` is below 1, with the agent's own methods and counters:
-
-    1. Between episodes, `state, info = env.reset(seed=int(agent.rng.integers(2**31)))`.
-    2. `act`; `env.step` returns next_state, reward, terminated, truncated, info. Set `agent.steps`
-       to the tally's. Count `transitions`, and `episodes` as they end.
-    3. `remember` the `Transition`. Its discount is gamma, or 0 if the episode terminated.
-    4. If `transitions` has reached the warm-up and `update_is_due()`: `learn`, count that in
-       `updates`, and `update_target_network`.
-    5. Move on to the next state, and yield a `Step` with the tally's score and length.
-    """
+    """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
     settings, tally = agent.settings, Tally(env)
     env, tally.steps, over = agent.view(tally), agent.steps, True
     while agent.progress < 1:
@@ -263,7 +244,7 @@ def train(agent: Agent, env: Env) -> Iterator[Step]:
         action = agent.act(state)
         next_state, reward, terminated, truncated, _ = env.step(action)
         over = bool(terminated or truncated)
-        agent.steps = tally.steps
+        agent.steps = tally.steps  # real ones: a variant's view may join several into one
         agent.episodes += over
 
         discount = 0.0 if terminated else settings.gamma  # as in chapter 1, not 0 if truncated

@@ -68,10 +68,6 @@ class Linear:
         return y
 
     def backward(self, d_y: Array) -> Array:
-        """Set `d_W` and `d_b` afresh, and return d_x. `d_y` is (batch, outputs).
-
-        d_W and d_x are each one `@` with one `.T`: let their shapes guide you.
-        """
         self.d_W = self.x.T @ d_y  # (inputs, batch) @ (batch, outputs)
         self.d_b = d_y.sum(axis=0)
         return d_y @ self.W.T  # (batch, outputs) @ (outputs, inputs)
@@ -212,10 +208,7 @@ class MLP:
         return x
 
     def backward(self, d_y: Array) -> Array:
-        """Backpropagation: pass the gradient from the last layer to the first, and return d_x.
-
-        Then lay the new gradients, which `gradient_getters` fetch, flat and end to end in `grads`.
-        """
+        """Backpropagation: pass the gradient from the last layer to the first, and fill `grads`."""
         for layer in reversed(self.layers):
             d_y = layer.backward(d_y)
         np.concatenate([get() for get in self.gradient_getters], axis=None, out=self.grads)
@@ -227,8 +220,6 @@ class MLP:
 
 def mse(prediction: Array, target: Array, sample_weights: Array | float = 1) -> tuple[float, Array]:
     """The mean squared error. `sample_weights` can make some samples count for more than others.
-
-    The loss is the mean of sample_weights * error^2, over all entries of the `difference`.
 
     >>> mse(np.array([1.0, 5.0]), np.array([0.0, 2.0]))   # (1 + 9) / 2, and 2 * error / 2
     (5.0, array([1., 3.]))
@@ -242,8 +233,6 @@ def huber(
     prediction: Array, target: Array, sample_weights: Array | float = 1
 ) -> tuple[float, Array]:
     """error^2 / 2 up to an error of 1, then a straight line, so one wild target cannot dominate.
-
-    The line is |error| - 1/2. Weigh and average as in `mse`.
 
     >>> huber(np.array([1.0, 5.0]), np.array([0.0, 2.0]))   # (0.5 + 2.5) / 2, and slope / 2
     (1.5, array([0.5, 0.5]))
@@ -288,10 +277,6 @@ class Adam:
         self.steps = 0
 
     def step(self, grads: Array) -> None:
-        """Count the step. Move `mean` 1 - beta1 of the way to grads, and `square` 1 - beta2 of the
-        way to grads^2. With m and s for those, each divided by its own 1 - beta^steps, lower
-        `params` in place by lr * m / sqrt(s). Add 1e-8 to the root, lest it be 0.
-        """
         self.steps += 1
         self.mean *= self.beta1
         self.mean += (1 - self.beta1) * grads

@@ -62,14 +62,13 @@ class Replay:
         return min(self.added, self.capacity)
 
     def add(self, transition: Transition) -> None:
-        """Put each field in its column, at the next slot round the ring. Count it in `added`."""
         slot = self.added % self.capacity
         for column, value in zip(self.columns, transition, strict=True):
             column[slot] = value
         self.added += 1
 
     def sample(self, size: int) -> Array:
-        """Draw `size` slots with `rng`, from those that are filled. A slot may come up twice."""
+        """Only filled slots are drawn, and one may come up twice."""
         return (self.rng.random(size) * len(self)).astype(int)
 
     def batch(self, slots: Array) -> Transition:
@@ -101,10 +100,7 @@ class NStep:
         self.waiting: deque[Transition] = deque()
 
     def push(self, transition: Transition, episode_over: bool) -> Iterator[Transition]:
-        """Add to `waiting`, and return the `release` of those that have their n - 1 followers.
-
-        When an episode ends, all are ready: none may span two episodes.
-        """
+        """When an episode ends, all that wait are released: none may span two episodes."""
         self.waiting.append(transition)
         return self.release(keep=0 if episode_over else self.n - 1)
 

@@ -126,9 +126,6 @@ def learn_episode(
 ) -> list[float]:
     """Q-learning: act, see what happens, and move Q toward the TD target. Returns the rewards.
 
-    Reset the world. Until terminated or truncated: pick at random with the chance epsilon, or if
-    every Q in the row is 0, and otherwise the `greedy` action. Step, and `update` that action's Q.
-    If terminated, the next value is 0.
     Here the random pick is left, which is the goal. Its Q goes half of the way from 0 to -1:
 
     >>> q = BlankTable(world := MazeWorld("GS."))

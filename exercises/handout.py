@@ -1,10 +1,12 @@
 """Write an assignment: the chapters with their key functions blank, a grader, and instructions."""
 
 from collections.abc import Sequence
+from inspect import cleandoc
 from pathlib import Path
 
 from exercises.blanks import replace_body, without_entry_points
 from exercises.course.steps import CHAPTERS, Step, assigned
+from exercises.hints import HINTS
 from plumbing.errors import InputError, Parser, one_line_errors
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +36,8 @@ def chapter(module: str, steps: Sequence[Step]) -> str:
     source = without_entry_points(whole)
     for step in steps:
         for name in step.functions if step.module == module else ():
-            blank = f'raise NotImplementedError("step {step.number} ({name})")'
+            hint = "".join(f"# {line}\n" for line in cleandoc(HINTS.get(name, "")).splitlines())
+            blank = f'{hint}raise NotImplementedError("step {step.number} ({name})")'
             try:
                 source = replace_body(source, name, blank)
             except LookupError:

@@ -89,16 +89,19 @@ def test_an_installed_chapter_never_stands_in_for_a_missing_one():
     assert "tabular_q.py is missing" in out and "Score: 0" in out
 
 
-def test_the_handout_keeps_the_docstrings_and_none_of_the_answers():
+def test_the_handout_keeps_the_docstrings_adds_the_hints_and_has_none_of_the_answers():
     files = handout.contents([1, 2, 3, 4])
+    hints = {name: text.splitlines() for name, text in handout.HINTS.items()}
     for name in STEP_OF:
         module, function = name.split(".", 1)
         source = handout.read(f"{module}.py")
         ours, theirs = find(source, function), find(files[f"{module}.py"], function)
         assert ast.get_docstring(theirs) == ast.get_docstring(ours)
         assert [type(n) for n in theirs.body[bool(ast.get_docstring(ours)) :]] == [ast.Raise]
+        assert all(line.strip() in files[f"{module}.py"] for line in hints.pop(function, ()))
         body = ast.get_source_segment(source, ours.body[-1])
         assert len(body) < 30 or not any(body in text for text in files.values())
+    assert not hints
     assert not any(re.search(r"plumbing|exercises", text) for text in files.values())
 
 

@@ -266,7 +266,7 @@ def train() -> None:
         calls = ["learn from 4 transitions", "target network after update 1"]
         calls += ["learn from 6 transitions", "target network after update 2"]
         expect(
-            "the calls", agent.calls, calls, hint="see 3 and 4 in the docstring, and their order"
+            "the calls", agent.calls, calls, hint="see 3 and 4 in the comment, and their order"
         )
         wanted = [[None, False, 1, 1], [0.25, True, 2, 2], [None, False, 1, 1]]
         got = [list(step[1:]) for step in steps[2:5]]

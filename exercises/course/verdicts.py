@@ -40,7 +40,7 @@ def judge(check: Callable[[], object], seconds: float = 5) -> Verdict:
         with given(""), time_limit(seconds):
             check()
     except NotImplementedError as blank:
-        hint = "replace that line with your code. The docstrings above it say what to write"
+        hint = "replace that line with your code. The words above it say what to write"
         return Verdict("not written yet", str(Wrong(where=where(blank), hint=hint)))
     except Wrong as wrong:
         return Verdict("wrong", str(wrong))
