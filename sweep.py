@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from plumbing.averages import rounded
-from plumbing.dqn import api, flags, limits, plans, runs, storage, summaries, workers
+from plumbing.dqn import api, flags, limits, plans, storage, summaries, workers
 from plumbing.dqn.storage import Result
 from plumbing.dqn.workers import Job
 from plumbing.errors import InputError, Parser, check_range, installed, one_line_errors
@@ -47,7 +47,7 @@ def sweep(
     jobs: dict[Path, Job] = {}
     groups, idle = [], []
     for changes, request in zip(variants, requests, strict=True):
-        plan, agent, env = plans.prepare(**Job(request).fresh())  # refuse before anything trains
+        plan, agent, env = plans.prepare(**workers.fresh(request))  # refuse before anything trains
         env.close()
         idle.append(limits.idle_settings(agent))
         plans.warn_of_waste(agent, {})
@@ -141,13 +141,13 @@ def run_all(
     return results
 
 
-def work(folder: Path, job: Job) -> Result:
-    request = job.fresh()
+def work(folder: Path, job: Changes) -> Result:
+    request = workers.fresh(job)
     code = request.pop("code")
     if (folder / "checkpoint.npz").exists():
-        return runs.resume(folder, request.get("agent"), request.get("env"), {}, True, code)
+        return api.resume(folder, request.get("agent"), request.get("env"), quiet=True, code=code)
     plan, agent, env = plans.prepare(**request)
-    return runs.start(replace(plan, code=code), agent, env, folder, quiet=True)
+    return api.start(replace(plan, code=code), agent, env, folder, quiet=True)
 
 
 @one_line_errors()

@@ -1,6 +1,7 @@
 """Make the user's environment from an id, a class, a function or an object."""
 
 import importlib
+import re
 import sys
 import warnings
 from collections.abc import Mapping
@@ -13,9 +14,17 @@ from plumbing.errors import InputError
 
 Env = gym.Env[Any, Any]
 OLD_API = (
-    "{} has the old gym API. Subclass gymnasium.Env, make reset(seed=None, options=None) return "
+    "it has the old gym API. Subclass gymnasium.Env, make reset(seed=None, options=None) return "
     "(state, info), and make step return (state, reward, terminated, truncated, info)."
 )
+FORMS = "Give an id such as CartPole-v1, module:Name-v0 if a package has it, or module:function."
+REMEDIES = {  # by the words of the error
+    "Malformed": FORMS,
+    "pygame is not": "pygame does not import: pip install --force-reinstall pygame-ce",
+    "Box2D is not": 'it needs Box2D: pip install "gymnasium[box2d]"',
+    "inherit from the gymnasium.Env|argument '(seed|options)'": OLD_API,
+    "argument 'render_mode'": "it cannot draw itself. Use --test instead.",
+}
 
 
 def imported(name: Any) -> Any:
@@ -45,69 +54,49 @@ def name_of(thing: Any) -> str:
 
 def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
     """The environment as its author wrote it, with errors that say what to do."""
-    name, source, args = name_of(source), imported(source), dict(args)
+    name, source, env = name_of(source), imported(source), None
     try:
-        if isinstance(source, str):
-            env = from_id(source, args)
-        else:
-            limit = args.pop("max_episode_steps", None)
-            if args and not callable(source):
-                raise TypeError(f"an object that is already made cannot take {', '.join(args)}")
-            env = source(**args) if callable(source) else source
-            if not isinstance(env, gym.Env):
-                other = f"{name} gives a {type(env).__name__}. Give a gymnasium.Env, or its id."
-                raise InputError(OLD_API.format(name) if hasattr(env, "step") else other)
-            env = env if limit is None else gym.wrappers.TimeLimit(env, limit)
-    except (TypeError, ValueError, KeyError, AssertionError) as error:
+        env = build(source, dict(args))
+        if not has_new_api(env):
+            raise InputError(OLD_API)
+        return env
+    except gym.error.UnregisteredEnv as error:
+        module, _, thing = name.rpartition(":")
+        raise InputError(
+            f"{module} imports, but neither registers nor defines {thing}. Check the name, or "
+            "write a function that returns the environment, and give --env module:function."
+            if module
+            else f"cannot find the environment {name}: {error} {FORMS}"
+        ) from error
+    except (TypeError, ValueError, KeyError, AssertionError, ImportError, gym.error.Error) as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
-        if "gymnasium.Env" in cause and not isinstance(error, InputError):
-            raise InputError(OLD_API.format(name)) from error
-        if "'render_mode'" in cause:
-            raise InputError(f"{name} cannot draw itself. Use --test instead.") from error
-        if isinstance(error, InputError) or not (args or "required" in cause):
-            raise  # a fault in the user's own code, which its traceback will show
-        raise InputError(f"cannot make {name}: {cause}. Check --env and --env-arg.") from error
-    if not has_new_api(env):
-        raise InputError(OLD_API.format(name))
-    return env
+        remedy = next((text for sign, text in REMEDIES.items() if re.search(sign, cause)), None)
+        if not (remedy or isinstance(error, InputError | ImportError | gym.error.Error)):
+            if env or not (args or "required" in cause):
+                raise  # a fault in the user's own code, which its traceback will show
+            remedy = f"{cause}. Check --env and --env-arg."
+        raise InputError(f"cannot make {name}: {remedy or cause}") from error
 
 
-def from_id(name: str, args: Mapping[str, Any]) -> Env:
-    try:
+def build(source: Any, args: dict[str, Any]) -> Env:
+    if isinstance(source, str):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG
             warnings.filterwarnings("ignore", ".*(latest versioned|possible render_modes)")
-            return gym.make(name, **{"disable_env_checker": True, **args})
-    except gym.error.DependencyNotInstalled as error:
-        remedy = str(error)
-        if remedy.startswith("pygame"):
-            remedy = "pygame does not import: pip install --force-reinstall pygame-ce"
-        elif remedy.startswith("Box2D"):
-            remedy = 'it needs Box2D: pip install "gymnasium[box2d]"'
-        raise InputError(f"cannot make {name}: {remedy}") from error
-    except gym.error.DeprecatedEnv as error:
-        raise InputError(f"{name} is gone. {error}") from error
-    except (gym.error.Error, ImportError) as error:
-        module, _, thing = name.rpartition(":")
-        if module and isinstance(error, gym.error.UnregisteredEnv):
-            raise InputError(
-                f"{module} imports, but neither registers nor defines {thing}. Check the name, or "
-                "write a function that returns the environment, and give --env module:function."
-            ) from error
-        raise InputError(
-            f"cannot find the environment {name}: {error} Give an id such as CartPole-v1, "
-            "module:Name-v0 for one that a package registers, or module:function."
-        ) from error
+            return gym.make(source, **{"disable_env_checker": True, **args})
+    limit = args.pop("max_episode_steps", None)
+    if args and not callable(source):
+        raise TypeError(f"an object that is already made cannot take {', '.join(args)}")
+    env = source(**args) if callable(source) else source
+    if not isinstance(env, gym.Env):
+        other = f"it gives a {type(env).__name__}. Give a gymnasium.Env, or its id."
+        raise InputError(OLD_API if hasattr(env, "step") else other)
+    return env if limit is None else gym.wrappers.TimeLimit(env, limit)
 
 
 def has_new_api(env: Env) -> bool:
-    try:
-        start = env.reset(seed=0)
-    except TypeError as error:
-        if "'seed'" in str(error) or "'options'" in str(error):
-            return False
-        raise
-    if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], dict)):
-        return False
-    env.action_space.seed(0)
-    return len(env.unwrapped.step(env.unwrapped.action_space.sample())) == 5
+    match env.reset(seed=0):
+        case (_, dict()):
+            env.action_space.seed(0)
+            return len(env.unwrapped.step(env.unwrapped.action_space.sample())) == 5
+    return False

@@ -1,12 +1,14 @@
-"""Bad input gets one line that names the cause and the remedy, and no traceback."""
+"""End in good order. Bad input gets one line with its cause and remedy, and no traceback."""
 
 import argparse
 import ast
 import importlib.util
 import io
+import signal
 import sys
+import threading
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from typing import NoReturn
 
@@ -40,6 +42,24 @@ def one_line_errors() -> Iterator[None]:
         sys.exit(130)
 
 
+@contextmanager
+def deferred_interrupts() -> Iterator[list[BaseException]]:
+    """Ctrl-C and SIGTERM go into a list, to be raised when no update is half done."""
+    stops: list[BaseException] = []
+
+    def note(number: int, _: object) -> None:
+        stops.append(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(143))
+        if number == signal.SIGINT and stops[1:]:  # pressed twice: the user's code may be stuck
+            raise stops[-1]
+
+    with ExitStack() as undo:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            is_main = threading.current_thread() is threading.main_thread()
+            if is_main and signal.getsignal(number) != signal.SIG_IGN:
+                undo.callback(signal.signal, number, signal.signal(number, note))
+        yield stops
+
+
 def installed(module: str) -> bool:
     return importlib.util.find_spec(module) is not None
 
@@ -71,8 +91,16 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See --help.")
 
 
+def literal(text: str) -> object:
+    """A Python literal where the text is one, and otherwise the text."""
+    try:
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
 def key_value(text: str) -> tuple[str, object]:
-    """Read `--env-arg`: a Python literal where the value is one, and text otherwise.
+    """Read `--env-arg`.
 
     >>> key_value("enable_wind=true"), key_value("gravity=-5"), key_value("map_name=8x8")
     (('enable_wind', True), ('gravity', -5), ('map_name', '8x8'))
@@ -80,7 +108,4 @@ def key_value(text: str) -> tuple[str, object]:
     key, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as KEY=VALUE, such as enable_wind=True")
-    try:
-        return key, ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
-    except (ValueError, SyntaxError):
-        return key, value
+    return key, literal(value)

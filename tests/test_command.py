@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lander
-from plumbing.dqn import runs, storage
+from plumbing.dqn import checks, storage
 from refinements import Tuned
 
 ROOT = Path(lander.__file__).parent
@@ -194,7 +194,7 @@ def test_a_solved_check_is_seldom_followed_by_a_test_that_falls_short():
     rng, shortfalls = np.random.default_rng(0), []
     for _ in range(300):
         skill = 120  # it rises from check to check, as a lander's does
-        while not runs.scoring.passes(rng.normal(skill, 90, 100), 200):
+        while not checks.passes(rng.normal(skill, 90, 100), 200):
             skill += rng.uniform(0, 40)
         shortfalls.append(rng.normal(skill, 90, 100).mean() < 200)
     assert np.mean(shortfalls) < 1 / 20

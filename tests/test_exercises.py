@@ -162,7 +162,7 @@ def test_an_exercise_that_does_not_exist_is_refused_at_once(capsys):
 
 def test_sarsa_keeps_clear_of_the_cliff():
     cliff = Maze("......\n......\nSXXXXG")
-    q = solutions.sarsa(cliff.world(), episodes=5000, alpha=0.02, epsilon=0.1, gamma=1)
+    q = solutions.sarsa(cliff, episodes=5000, alpha=0.02, epsilon=0.1, gamma=1)
     path = cliff.path({cell: greedy(row) for cell, row in q.items() if cell in cliff.floor})
     assert len(path) - 1 == 9
 

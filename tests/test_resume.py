@@ -16,7 +16,7 @@ import pytest
 
 import lander
 import nn
-from plumbing.dqn import folders, runs, storage
+from plumbing.dqn import api, folders, plans, storage
 from plumbing.errors import InputError
 from refinements import Tuned
 
@@ -40,8 +40,8 @@ def last_agent(folder="run", kind=None):
 
 @pytest.mark.parametrize("buffer_size", [100, 5000])
 def test_a_loaded_agent_goes_on_exactly_as_the_one_in_memory_would(buffer_size):
-    plan, agent, env = runs.plans.prepare(**SMALL, buffer_size=buffer_size)
-    runs.start(plan, agent, env, "run", quiet=True)
+    plan, agent, env = plans.prepare(**SMALL, buffer_size=buffer_size)
+    api.start(plan, agent, env, "run", quiet=True)
     agents = [agent, last_agent()]
     for agent in agents:
         agent.settings.steps = 800

@@ -194,8 +194,7 @@ def test_the_default_maze_gets_its_shortest_path(command):
 
 @pytest.mark.parametrize("gamma", [1, 0.99])
 def test_a_maze_that_outlasts_its_budget_still_gets_its_shortest_path(gamma, command, monkeypatch):
-    monkeypatch.setattr(Maze, "world", lambda maze, _: tabular_q.MazeWorld("\n".join(maze.rows)))
-    monkeypatch.setattr(tabular_q.MazeWorld, "steps", 100)
+    monkeypatch.setattr(Maze, "steps", property(lambda _: 100, lambda *_: None), raising=False)
     room = "\n".join(["S" + "." * 14, *["..X...X....X...", "." * 15] * 6, "." * 14 + "G"])
     assert "reaches the goal after 27 moves" in command(f"in.txt --gamma {gamma}", room)
 

@@ -39,9 +39,9 @@ def test_an_update_moves_one_q_part_of_the_way():
 
 @pytest.mark.parametrize("slip", [0, 0.2])
 def test_the_maze_table_agrees_with_value_iteration(slip):
-    maze = Maze(tabular_q.MAZE)
-    exact = value_iteration(maze.model(slip), 1)
-    learned, _ = q_learning(maze.world(slip))
+    maze = Maze(tabular_q.MAZE, slip)
+    exact = value_iteration(maze.model(), 1)
+    learned, _ = q_learning(maze)
     best = max(exact[1, 1].values())
     assert best < -16 if slip else best == -16
     assert max(learned[1, 1].values()) == pytest.approx(best, rel=0.15 if slip else 0)
@@ -59,7 +59,7 @@ WINDING = ["." * 19 if row % 2 == 0 else WALLS[row // 2 % 2] for row in range(17
 @pytest.mark.parametrize(("rows", "moves"), [(WINDING, 9 * 19 + 8 - 1), (["." * 101] * 4, 103)])
 def test_a_winding_corridor_and_a_room_as_wide_as_the_limit_get_the_shortest_path(rows, moves):
     maze = Maze("S" + "\n".join(rows)[1:-1] + "G")
-    q, _ = q_learning(maze.world())
+    q, _ = q_learning(maze)
     path = maze.path({cell: greedy(row) for cell, row in q.items()})
     assert (maze.cells[path[-1]], len(path) - 1) == ("G", moves)
 

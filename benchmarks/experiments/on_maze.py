@@ -10,8 +10,8 @@ import tabular_q
 from benchmarks.experiments.compare import Changes
 from plumbing.averages import interval, running_mean
 from plumbing.dqn import plots
+from plumbing.tabular import from_function
 from plumbing.tabular.mazes import Maze
-from plumbing.tabular.worlds import from_function
 
 
 def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
@@ -23,7 +23,7 @@ def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
         return to, {"G": 1.0, "X": -1.0}.get(maze.cells[to], 0.0), maze.cells[to] in "GX"
 
     worlds: dict[str, tabular_q.World] = {
-        "Each move costs 1": maze.world(),
+        "Each move costs 1": maze,
         "Only the goal pays": from_function(prize_only, tabular_q.MOVES, [maze.start], 1000),
     }
     figure = Figure((13, 3.8), layout="constrained")

@@ -265,9 +265,7 @@ def train() -> None:
         expect("the agent's steps, transitions, episodes and updates", counts, [7, 7, 3, 2])
         calls = ["learn from 4 transitions", "target network after update 1"]
         calls += ["learn from 6 transitions", "target network after update 2"]
-        expect(
-            "the calls", agent.calls, calls, hint="see 3 and 4 in the comment, and their order"
-        )
+        expect("the calls", agent.calls, calls, hint="see 3 and 4 in the comment, and their order")
         wanted = [[None, False, 1, 1], [0.25, True, 2, 2], [None, False, 1, 1]]
         got = [list(step[1:]) for step in steps[2:5]]
         expect("loss, episode_over, score and length of Steps 3 to 5", got, wanted)

@@ -6,13 +6,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lander import Agent
 from plumbing.averages import rounded
-from plumbing.dqn import films, folders, limits, plans, runs, scoring, storage
+from plumbing.dqn import films, folders, limits, plans, scoring, storage
+from plumbing.dqn.checks import Log
+from plumbing.dqn.fingerprints import fingerprint
 from plumbing.dqn.guard import Guard
 from plumbing.dqn.history import History, columns
-from plumbing.dqn.storage import Log, Result, Saved
-from plumbing.errors import InputError, check_names, require
+from plumbing.dqn.runs import Run
+from plumbing.dqn.storage import Result, Saved
+from plumbing.errors import InputError, check_names, check_range, require
 
 Folder = str | Path
 Arguments = Mapping[str, Any] | None
@@ -24,15 +29,46 @@ def run(
     """Train, test and save: `run(env="CartPole-v1", gamma=0.9)`. Returns result.json's contents."""
     plan, agent, env = plans.prepare(until_solved=until_solved, **changes)
     plans.warn_of_waste(agent, changes)
-    return runs.start(plan, agent, env, out, quiet)
+    return start(plan, agent, env, out, quiet)
+
+
+def start(plan: plans.Plan, agent: Agent, env: Guard, out: Folder | None, quiet: bool) -> Result:
+    best = storage.snapshot(agent, np.array([agent.view(env).reset(seed=0)[0]]))
+    with folders.claimed(out, plan.env) as folder:
+        return Run(folder, plan, agent, env, Log(), History(agent), best).go(quiet)
 
 
 def resume(
-    folder: Folder, agent: Any = None, env: Any = None, quiet: bool = False, **budget: int
+    folder: Folder,
+    agent: Any = None,
+    env: Any = None,
+    quiet: bool = False,
+    code: str | None = None,  # a sweep's fingerprint, which it has checked
+    **budget: int,
 ) -> Result:
     """Go on with a run. `steps` or `episodes` sets a new total, and the schedules stretch to it."""
     check_names("budget", budget, ("steps", "episodes"))
-    return runs.resume(Path(folder), agent, env, budget, quiet)
+    folder = storage.path_of(folder, "checkpoint.npz").parent  # put no lock in a foreign folder
+    with folders.locked(folder):
+        saved = Saved(folder, "checkpoint.npz")
+        plan, log, best = saved.plan, saved.meta["log"], saved.best
+        saved.best_agent(agent)  # which refuses a network that has been edited
+        last = saved.revive(agent, saved.meta["last"], saved.arrays)
+        history = History(last, saved.arrays["episodes"].tolist())
+        del saved  # a second copy of the replay
+        for name, total in budget.items():
+            check_range(f"{name} (the new total)", total, getattr(last, name) + 1, 10**9)
+        if budget:
+            vars(last.settings).update({"steps": 10**9, "episodes": 10**9} | budget)
+            plan.until_solved &= log.solved_steps is None
+        guard = plans.reopen(plan, last, env, {}, draw=False)
+        if not plans.is_the_same_problem(plan, guard):
+            raise InputError(f"{plans.OTHER_PROBLEM}. Make it as it was, or start a new run.")
+        if last.progress < 1:
+            (folder / "result.json").unlink(missing_ok=True)
+            if plan.code != (code or fingerprint(type(last), guard.code)):
+                plan.code = None
+        return Run(folder, plan, last, guard, log, history, best).go(quiet)
 
 
 def load(folder: Folder, agent: Any = None) -> Agent:
@@ -75,7 +111,7 @@ def test(
     """Play 100 test episodes, and the same at random. `source` is a run's folder or an agent."""
     with stage(source, agent, env, env_args) as (player, guard):
         best, luck = (
-            scoring.summarise(list(scoring.episodes(player, guard, seeds_for(player, seed), pilot)))
+            scoring.summarise(scoring.episodes(player, guard, seeds_for(player, seed), pilot))
             for pilot in (player.policy, scoring.random_pilot(player))
         )
         about = {"env": guard.name, "threshold": guard.threshold}
@@ -123,14 +159,11 @@ def figures(
         groups = {str(folder): [Path(folder)] for folder in source}
     elif not (groups := folders.of_sweep(Path(source))):
         with storage.opened(source, "checkpoint.npz") as (meta, arrays):
-            plan, log, table = meta["plan"], Log(**meta["log"]), columns(arrays["episodes"])
+            plan, log, table = meta["plan"], meta["log"], columns(arrays["episodes"])
         player = load(source, agent) if agent or plan.agent in plans.OURS else None
         finished = storage.load_result(source)
         return plots.of_agent(plan.env, plan.threshold, table, log, finished, player, x)
     histories = {label: list(map(storage.load_history, f)) for label, f in groups.items()}
     envs = sorted({Saved(group[0]).plan.env for group in groups.values()})
-    return {
-        "curves": plots.comparison(
-            histories, ", ".join(envs).replace("__main__:", ""), x or "steps", y
-        )
-    }
+    title = ", ".join(envs).replace("__main__:", "")
+    return {"curves": plots.comparison(histories, title, x or "steps", y)}

@@ -5,18 +5,20 @@ on disk, without its comments. A notebook has no file, so there the values in us
 """
 
 import ast
+import gc
 import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+CODE = (ModuleType, type, FunctionType)
 CHAPTERS = ("lander", "nn", "replay", "refinements")
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
@@ -29,14 +31,9 @@ def is_library(thing: Any) -> bool:
     return name in sys.builtin_module_names or file.startswith(LIBRARIES)
 
 
-def file_of(module: str) -> bool:
-    return module != "__main__" and str(getattr(sys.modules.get(module), "__file__", "")).endswith(
-        ".py"
-    )
-
-
-def closure(function: Any) -> list[Any]:
-    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+def has_file(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module != "__main__" and file.endswith(".py")
 
 
 def fingerprint(*things: Any) -> str:
@@ -51,45 +48,38 @@ def fingerprint(*things: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-def parts(thing: Any) -> Iterator[Any]:
+def parts(thing: Any) -> Iterable[Any]:
+    closure = thing.__closure__ if isinstance(thing, FunctionType) else None
     match thing:
         case type() | FunctionType() | ModuleType() if is_library(thing):
-            yield thing.__name__
-        case ModuleType() if file_of(thing.__name__):
-            yield ast.dump(ast.parse(Path(thing.__file__ or "").read_bytes()))
-            yield from (
-                v for v in vars(thing).values() if isinstance(v, ModuleType | type | FunctionType)
-            )
-        case type() | FunctionType() if file_of(thing.__module__):
-            yield from (thing.__qualname__, sys.modules[thing.__module__])
-            yield from closure(thing)
+            return [thing.__name__]
+        case ModuleType():
+            source = Path(str(thing.__file__)).read_bytes() if has_file(thing.__name__) else ""
+            named = [v for v in vars(thing).values() if isinstance(v, CODE)] if source else []
+            return [ast.dump(ast.parse(source)), *named]
+        case type() | FunctionType() if has_file(thing.__module__):
+            return [thing.__qualname__, sys.modules[thing.__module__], closure]
         case type():
-            own = sorted(vars(thing).items())
-            yield from (v for n, v in own if n[0] != "_" or isinstance(v, FunctionType))
-            yield from thing.__bases__
+            own = [v for n, v in sorted(vars(thing).items()) if n[0] != "_" or isinstance(v, CODE)]
+            return [*own, thing.__bases__]
         case FunctionType():
-            yield from (thing.__code__, thing.__defaults__, thing.__kwdefaults__, *closure(thing))
-            yield from (thing.__globals__.get(name) for name in names_in(thing.__code__))
+            used = [thing.__globals__.get(name) for name in names_in(thing.__code__)]
+            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, closure, *used]
         case CodeType():
-            yield from (thing.co_code, thing.co_names, *thing.co_consts)
-        case property():
-            yield thing.fget
-        case staticmethod() | classmethod():
-            yield thing.__func__
-        case partial():
-            yield from (thing.func, thing.args, thing.keywords)
+            return [thing.co_code, thing.co_names, thing.co_consts]
+        case (
+            property() | staticmethod() | classmethod() | partial() | CellType() | list() | tuple()
+        ):
+            return gc.get_referents(thing)
         case dict():
-            yield from thing.items()
-        case list() | tuple():
-            yield from thing
+            return thing.items()
         case set() | frozenset():
-            yield from sorted(map(repr, thing))
+            return sorted(map(repr, thing))
         case np.ndarray() if thing.dtype != object:
-            yield thing.tobytes()
+            return [thing.tobytes()]
         case gym.Env():
-            yield from (type(thing), *(v for n, v in vars(thing).items() if "random" not in n))
-        case _ if not isinstance(thing, ModuleType | FunctionType) and not is_library(type(thing)):
-            yield from (type(thing), getattr(thing, "__dict__", None))
+            return [type(thing), *(v for n, v in vars(thing).items() if "random" not in n)]
+    return [] if is_library(type(thing)) else [type(thing), getattr(thing, "__dict__", None)]
 
 
 def names_in(code: CodeType) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 
 from lander import Agent
 from plumbing.dqn import limits, plans
-from plumbing.errors import InputError, Parser, key_value
+from plumbing.errors import InputError, Parser, key_value, literal
 from refinements import Tuned
 
 OF_RUN = {"agent": str, "env": str, "preset": str, "check_every": int}
@@ -25,10 +25,6 @@ def whole_number(text: str) -> int:
         if (number := float(text.lower().replace("k", "e3").replace("m", "e6"))).is_integer():
             return int(number)
     raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-
-
-def literal(text: str) -> object:
-    return key_value(f"={text}")[1]
 
 
 def options(kind: Any) -> dict[str, Any]:

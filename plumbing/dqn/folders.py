@@ -1,5 +1,6 @@
 """Give each run a folder of its own."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,8 +14,9 @@ FILES += [f"{name}.png" for name in ("training", "test", "values", "curves")]
 
 
 @contextmanager
-def claimed(out: str | Path | None, stem: str) -> Iterator[Path]:
-    """Take `out`, or the first free `runs/STEM-N`, for a new run. Nothing there is replaced."""
+def claimed(out: str | Path | None, name: str) -> Iterator[Path]:
+    """Take `out`, or the first free `runs/NAME-N`, for a new run. Nothing there is replaced."""
+    stem = re.sub(r"[^\w-]+", "-", name).strip("-")
     try:
         for folder in [Path(out)] if out else (Path("runs", f"{stem}-{n}") for n in count(1)):
             folder.parent.mkdir(parents=True, exist_ok=True)

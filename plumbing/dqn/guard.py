@@ -3,7 +3,7 @@
 import inspect
 import math
 import random
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -26,7 +26,8 @@ class Guard(gym.Wrapper[Any, Any, Any, Any]):
         """Seeds the global generators for a moment, in case a layout is drawn from them."""
         made = imported(source)
         self.code = fingerprint(None if isinstance(made, str) else made)  # before play changes it
-        if draw and (isinstance(made, str) or "render_mode" in parameters(made)):
+        takes = inspect.signature(made).parameters if draw and callable(made) else ()
+        if draw and (isinstance(made, str) or "render_mode" in takes):
             args = {**args, "render_mode": "rgb_array"}
         before = random.getstate(), np.random.get_state()
         random.seed(seed)
@@ -99,19 +100,11 @@ class Guard(gym.Wrapper[Any, Any, Any, Any]):
         outcomes = []
         for seed in range(8):
             self.reset(seed=seed)
-            for _ in range(10):
-                observation, reward, terminated, truncated, _ = self.step(
-                    self.action_space.sample()
-                )
+            while self.length < 10 and not self.ending:
+                observation, reward, *_ = self.step(self.action_space.sample())
                 state = np.asarray(flatten(self.observation_space, observation), float)
                 outcomes += [float(reward), float(abs(state) @ np.arange(1, len(state) + 1))]
-                if terminated or truncated:
-                    break
         return outcomes
-
-
-def parameters(made: Any) -> Container[str]:
-    return inspect.signature(made).parameters if callable(made) else ()
 
 
 def keeps_rewards(env: Env) -> bool:

@@ -16,9 +16,8 @@ class History:
     discounted sum of the rewards that it saw. `loss` is the mean of the episode's updates.
     """
 
-    def __init__(self, agent: Agent) -> None:
-        self.agent, self.began = agent, time.perf_counter()
-        self.rows: list[list[float]] = []
+    def __init__(self, agent: Agent, rows: list[list[float]] | None = None) -> None:
+        self.agent, self.rows, self.began = agent, rows or [], time.perf_counter()
         self.losses: list[float] = []
         self.length, self.epsilon, self.q, self.obtained = 0, agent.epsilon, 0.0, 0.0
 

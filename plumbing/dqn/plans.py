@@ -126,14 +126,13 @@ def build(kind: type[Agent], settings: lander.Settings, env: Guard) -> Agent:
 
 
 def warn_of_waste(agent: Agent, given: Mapping[str, Any]) -> None:
-    notes = [f"{n} has no effect without {use}" for n, use in limits.idle_settings(agent).items()]
-    notes = [note for note in notes if note.split()[0] in given]
+    for name, use in limits.idle_settings(agent).items():
+        if name in given:
+            print(f"note: {name} has no effect without {use}.", file=sys.stderr)
     if agent.settings.warmup >= agent.settings.steps:
-        notes.append(
-            "the warm-up takes all the steps, so nothing will be learned. Give more --steps"
+        print(
+            "note: all is warm-up, so nothing will be learned. Give more --steps.", file=sys.stderr
         )
-    for note in notes:
-        print(f"note: {note}.", file=sys.stderr)
 
 
 def reopen(plan: Plan, agent: Agent, env: Any, args: Mapping[str, Any], draw: bool) -> Guard:

@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from lander import Agent
 from nn import Array
 from plumbing.averages import interval, rounded, running_mean
+from plumbing.dqn.checks import Log
 from plumbing.dqn.films import ENGINES
 from plumbing.dqn.plans import LANDER
-from plumbing.dqn.storage import Log, Result
-from plumbing.plots import draw_threshold, literal
+from plumbing.dqn.storage import Result
+from plumbing.plots import draw_returns
 
 Columns = Mapping[str, Array]
 X_COLUMN = {"steps": "steps", "episodes": "episode"}
@@ -28,6 +29,16 @@ class Figure(matplotlib.figure.Figure):
         """A notebook shows this, even if pyplot has never been imported."""
         self.savefig(png := io.BytesIO(), format="png")
         return png.getvalue()
+
+
+def literal(text: str) -> str:
+    """Stop matplotlib from reading a user's dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def draw_threshold(axes: Axes, threshold: float | None) -> None:
+    if threshold is not None:
+        axes.axhline(threshold, color="C2", linestyle="--", label=f"solved ({threshold:g})")
 
 
 def label_x(axes: Axes, x: str) -> None:
@@ -48,8 +59,7 @@ def training_figure(history: Columns, log: Log, threshold: float | None, x: str)
         return steps if x == "steps" else history["steps"].searchsorted(steps, "right")
 
     top = panels["return"]
-    top.plot(at, history["return"], linewidth=0.6, alpha=0.3, label="each episode")
-    top.plot(at, running_mean(history["return"]), color="navy", label="100-episode average")
+    draw_returns(top, at, history["return"])
     draw_threshold(top, threshold)
     if log.checks:
         steps, means, _ = np.transpose(log.checks)

@@ -1,12 +1,9 @@
-"""Score a policy: the checks that choose the best agent, and the test that reports on it."""
+"""Play episodes with a policy, and sum them up."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean, pstdev
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import lander
 from lander import Agent, Policy
@@ -54,50 +51,20 @@ def random_pilot(agent: Agent) -> Callable[[], Policy]:
     return lambda: lambda _: agent.action_space.sample()
 
 
-def error(scores: Sequence[float]) -> float:
-    """The standard error: how far luck typically moves a mean of this many."""
-    return float(np.std(scores)) / math.sqrt(len(scores))
-
-
-def passes(scores: Sequence[float], threshold: float) -> bool:
-    """Of many checks one will be lucky, so a pass must clear the bar by more than luck.
-
-    >>> passes([210] * 100, 200), passes([110, 310] * 50, 200), passes([300] * 99, 200)
-    (True, False, False)
-    """
-    return len(scores) == EPISODES and fmean(scores) - 2 * error(scores) >= threshold
-
-
-def may_pass(scores: Sequence[float], threshold: float) -> bool:
-    """Whether a check that has begun like this is worth playing on."""
-    bar = threshold + 2 * float(np.std(scores)) / math.sqrt(EPISODES)
-    return fmean(scores) + error(scores) >= bar or len(scores) < 3
-
-
-def is_clearly_worse(scores: Sequence[float], record: Sequence[float]) -> bool:
-    """All checks play the same episodes, so compare them one by one.
-
-    >>> is_clearly_worse([5, 9, 1], [6, 7, 3]), is_clearly_worse([5, 6, 1], [6, 7, 3])
-    (False, True)
-    """
-    gains = [new - old for new, old in zip(scores, record, strict=False)]
-    return bool(gains) and fmean(gains) + 2 * error(gains) < 0
-
-
 def episode_seeds(seed: int) -> tuple[range, range]:
     """For checks and for the test. Training draws its seeds below 2^31."""
     first = 2**31 + 2 * EPISODES * seed
     return range(first, first + EPISODES), range(first + EPISODES, first + 2 * EPISODES)
 
 
-def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
-    scores = [episode.score for episode in episodes]
+def summarise(played: Iterable[Episode]) -> dict[str, Any]:
+    scores, lengths, endings = zip(*played, strict=True)
     return {
         "test_mean": fmean(scores),
         "test_std": pstdev(scores),
-        "test_length": fmean(episode.length for episode in episodes),
-        "test_endings": dict(Counter(episode.ending for episode in episodes)),
-        "test_returns": scores,
+        "test_length": fmean(lengths),
+        "test_endings": dict(Counter(endings)),
+        "test_returns": list(scores),
     }
 
 

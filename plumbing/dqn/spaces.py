@@ -24,10 +24,7 @@ def describe(space: spaces.Space[Any], name: str = "the observation") -> list[An
         case spaces.OneOf():
             return ["OneOf", [describe(part) for part in space.spaces]]
         case spaces.Dict():
-            return [
-                "Dict",
-                [[key, describe(part, f"{name}[{key!r}]")] for key, part in space.items()],
-            ]
+            return ["Dict", [[k, describe(part, f"{name}[{k!r}]")] for k, part in space.items()]]
     raise InputError(
         f"a network needs numbers of a fixed size, but {name} is a {type(space).__name__}. "
         "Write a function that wraps the environment in gymnasium.wrappers.FilterObservation or "

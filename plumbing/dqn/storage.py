@@ -1,10 +1,11 @@
 """The files of a run folder. docs/reference.md describes the format."""
 
 import json
+import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ from gymnasium.spaces import flatdim
 from lander import Agent
 from nn import Array
 from plumbing.dqn import limits, migrations, packing
-from plumbing.dqn.history import COLUMNS, columns
+from plumbing.dqn.checks import Log
+from plumbing.dqn.history import COLUMNS, History, columns
 from plumbing.dqn.plans import OURS, Plan, agent_class
 from plumbing.dqn.spaces import describe, rebuild
 from plumbing.errors import InputError
@@ -24,19 +26,6 @@ FORMAT = 3
 MAX_BYTES = 10 * 2**30  # unpacked; above the largest network and buffer that settings allow
 
 Result = dict[str, Any]
-
-
-@dataclass
-class Log:
-    """What the checks have found."""
-
-    seconds: float = 0.0  # of training, without the checks
-    checks: list[tuple[int, float, int]] = field(default_factory=list)  # steps, mean, episodes
-    spent: int = 0  # steps played in checks
-    record: list[float] = field(default_factory=list)  # the scores of the highest check
-    best_steps: int = 0
-    solved_steps: int | None = None
-    solved_seconds: float | None = None
 
 
 class Snapshot(NamedTuple):
@@ -52,7 +41,9 @@ def snapshot(agent: Agent, states: Array) -> Snapshot:
     return Snapshot(description, copies | {"states": states, "qs": agent.values(states)})
 
 
-def save(folder: Path, plan: Plan, agent: Agent, log: Log, table: Array, best: Snapshot) -> None:
+def save(
+    folder: Path, plan: Plan, agent: Agent, log: Log, history: History, best: Snapshot
+) -> None:
     """The checkpoint holds everything, so a crash between two files loses nothing."""
     meta = {
         "format": FORMAT,
@@ -65,25 +56,29 @@ def save(folder: Path, plan: Plan, agent: Agent, log: Log, table: Array, best: S
     bests = {f"best.{name}": array for name, array in best.arrays.items()}
     last, lasts = packing.pack(agent)
     for name, more, arrays in [
-        ("checkpoint.npz", {"last": last, "log": asdict(log)}, lasts | {"episodes": table}),
+        ("checkpoint.npz", {"last": last, "log": asdict(log)}, lasts | {"episodes": history.table}),
         ("agent.npz", {}, {}),
     ]:
         text = np.array(json.dumps(meta | more, default=np.ndarray.tolist).encode())
         with replacing(folder / name) as file:
             np.savez(file, meta=text, **bests, **arrays)  # type: ignore[arg-type]
+    rows = ([int(e), int(n), round(t, 3), r, int(k), *x] for e, n, t, r, k, *x, _ in history.rows)
+    try:
+        write_csv(folder / "episodes.csv", COLUMNS[:-1], rows)
+    except PermissionError:  # a spreadsheet has it open
+        print("note: episodes.csv is locked. Close it for the next save.", file=sys.stderr)
 
 
-def save_episodes(folder: Path, rows: list[list[float]]) -> None:
-    cells = ([int(e), int(n), round(t, 3), r, int(k), *rest] for e, n, t, r, k, *rest, _ in rows)
-    write_csv(folder / "episodes.csv", COLUMNS[:-1], cells)
+def path_of(folder: str | Path, name: str) -> Path:
+    if not Path(folder, name).is_file():
+        raise InputError(f"{folder} is not a run: it has no {name}. Give a folder from runs/.")
+    return Path(folder, name)
 
 
 @contextmanager
 def opened(folder: str | Path, name: str) -> Iterator[tuple[dict[str, Any], Any]]:
     """Yield a file's description and its arrays, and turn any flaw into one clear refusal."""
-    path = Path(folder, name)
-    if not path.is_file():
-        raise InputError(f"{folder} is not a run: it has no {name}. Give a folder from runs/.")
+    path = path_of(folder, name)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             parts = arrays.zip.infolist() if arrays.zip else []
@@ -96,7 +91,7 @@ def opened(folder: str | Path, name: str) -> Iterator[tuple[dict[str, Any], Any]
                     "Update the project."
                 )
             meta, current = migrations.upgraded(meta, arrays)
-            yield meta | {"plan": Plan(**meta["plan"])}, current
+            yield meta | {"plan": Plan(**meta["plan"]), "log": Log(**meta.get("log", {}))}, current
     except InputError:
         raise
     except Exception as error:  # a damaged archive can fail in nearly any way

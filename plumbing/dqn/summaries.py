@@ -54,10 +54,7 @@ def table(rows: Sequence[Result]) -> str:
         ["setting", "best weights", "last weights", "solved", "at step", "diverged", "vs first"]
     ]
     for r in rows:
-        solved = [
-            f"{r['solved']}/{r['seeds']}",
-            f"{r['solved_steps']:,.0f}" if r["solved"] else "-",
-        ]
-        ends = [str(r["diverged"]), r["against_first"] or "-"]
-        lines.append([r["setting"], score(r, "test"), score(r, "last"), *solved, *ends])
+        solved, at = f"{r['solved']}/{r['seeds']}", f"{r['solved_steps'] or 0:,.0f}"
+        ends = [at if r["solved"] else "-", str(r["diverged"]), r["against_first"] or "-"]
+        lines.append([r["setting"], score(r, "test"), score(r, "last"), solved, *ends])
     return aligned(lines)

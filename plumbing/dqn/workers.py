@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
@@ -22,24 +22,18 @@ class Job(dict[str, Any]):
     """Arguments that reach a worker even if they are a notebook's classes. It is never saved."""
 
     def __reduce__(self) -> Any:
-        return unpickled, (cloudpickle.dumps(dict(self)),)
-
-    def fresh(self) -> dict[str, Any]:
-        """Each run plays its own copy of an environment object."""
-        copy = deepcopy(dict(self))
-        if isinstance(env := self.get("env"), gym.Env):  # Box2D's are copied by making them anew
-            for name, value in vars(copy["env"].unwrapped).items():
-                if isinstance(value, int | float) and repr(getattr(env.unwrapped, name)) != repr(
-                    value
-                ):
-                    raise InputError(
-                        f"a copy of the environment loses its {name}. Give a function instead."
-                    )
-        return copy
+        return cloudpickle.loads, (cloudpickle.dumps(dict(self)),)
 
 
-def unpickled(data: bytes) -> Job:
-    return Job(cloudpickle.loads(data))
+def fresh(job: Mapping[str, Any]) -> dict[str, Any]:
+    """Each run plays its own copy of an environment object."""
+    copy = deepcopy(dict(job))
+    if isinstance(env := job.get("env"), gym.Env):  # Box2D's are copied by making them anew
+        for name, value in vars(copy["env"].unwrapped).items():
+            original = getattr(env.unwrapped, name)
+            if isinstance(value, int | float) and repr(original) != repr(value):
+                raise InputError(f"a copy of the environment loses its {name}. Give a function.")
+    return copy
 
 
 def begin(lifeline: Any) -> None:

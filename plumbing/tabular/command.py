@@ -1,18 +1,15 @@
 """The `tabular_q.py` command: solve the problem that the flags name, and report."""
 
 from argparse import Namespace
-from collections.abc import Iterable
-from typing import Any
 
 from plumbing.errors import InputError, one_line_errors
-from plumbing.files import write_csv
+from plumbing.files import reading, write_csv
 from plumbing.tabular import flags, reports
-from plumbing.tabular.mazes import Maze, finish
+from plumbing.tabular.mazes import Maze
 from plumbing.tabular.models import Model
 from plumbing.tabular.tables import read_table
-from plumbing.tabular.text import reading
 from plumbing.tabular.worlds import GymWorld
-from tabular_q import MAZE, Table, World, greedy, q_learning, value_iteration, why_not_the_lander
+from tabular_q import MAZE, Table, greedy, q_learning, value_iteration, why_not_the_lander
 
 
 def plan(model: Model, gamma: float) -> Table:
@@ -41,14 +38,15 @@ def solve_table(args: Namespace) -> None:
     reports.show_table(q)
 
 
-def learn(args: Namespace, world: World, rules: Iterable[Any], maze: Maze | None = None) -> None:
-    """Learn by trying, and set the result beside planning with the `rules`, if there are any."""
+def learn(args: Namespace, world: Maze | GymWorld) -> None:
+    """Learn by trying, and set the result beside planning with the world's rules, if it has any."""
+    maze = world if isinstance(world, Maze) else None
     gamma = world.gamma if args.gamma is None else args.gamma
     length = f"{args.episodes:,} episodes" if args.episodes else f"{world.steps:,} steps"
     print(f"Q-learning at gamma {gamma:g}, for {length}.\n", flush=True)
     q, totals = q_learning(world, gamma, args.alpha, args.epsilon, args.episodes, args.seed)
-    if world.alpha == 1 and {args.alpha, args.epsilon, args.episodes} == {None}:
-        q = finish(world, q, gamma, totals)
+    if maze and not maze.slip and {args.alpha, args.epsilon, args.episodes} == {None}:
+        q = maze.finish(q, gamma, totals)
     log = [(*step, n) for step, n in world.log.items()] if isinstance(world, GymWorld) else []
     if log and not any(reward for _, _, reward, *_ in log):
         raise InputError(
@@ -75,7 +73,9 @@ def learn(args: Namespace, world: World, rules: Iterable[Any], maze: Maze | None
         reports.show_table(q)
 
     planned = learned
-    if possible := [row for row in rules if row[-1]]:  # without the outcomes whose chance is 0
+    if possible := [
+        row for row in world.model() if row[-1]
+    ]:  # without the outcomes whose chance is 0
         planned = reports.measure(world, plan(Model(possible), gamma))
         scores["value iteration (model-based)"] = planned
     reports.show_scores(scores)
@@ -91,18 +91,17 @@ def main() -> None:
     if args.table:
         solve_table(args)
     elif args.env:
-        world = GymWorld(args.env, dict(args.env_arg or ()))
-        learn(args, world, world.model())
+        learn(args, world := GymWorld(args.env, dict(args.env_arg or ())))
         if world.cut:
             print(
                 f"We cut {world.cut:,} of the episodes at {world.cap:,} steps, as the environment "
                 "has no time limit. --env-arg max_episode_steps=N gives it one."
             )
+    elif args.maze:
+        marks = dict(mark.partition("=")[::2] for mark in args.marks or ())
+        with reading(args.maze, 1, args.encoding) as file:
+            maze = Maze(file.read(), args.slip or 0, marks)
+        learn(args, maze)
     else:
-        maze = Maze(MAZE)
-        if args.maze:
-            with reading(args.maze, 1, args.encoding) as file:
-                maze = Maze(file.read(), dict(m.partition("=")[::2] for m in args.marks or ()))
-        learn(args, maze.world(args.slip or 0), maze.model(args.slip or 0), maze)
-        if not args.maze:
-            print("\n" + why_not_the_lander())
+        learn(args, Maze(MAZE, args.slip or 0))
+        print("\n" + why_not_the_lander())

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from plumbing.errors import InputError, check_range
-from tabular_q import MOVES, BlankTable, MazeWorld, Step, Table, World, learn_episode
+from tabular_q import MOVES, BlankTable, MazeWorld, Step, Table, learn_episode
 
 Cell = tuple[int, int]  # row and column, from 0 at the top left
 
@@ -41,30 +41,12 @@ def tidy(text: str, marks: Mapping[str, str]) -> list[str]:
     return [row.ljust(width).replace(" ", ".") for row in rows]
 
 
-class SlipperyWorld(MazeWorld):
-    """With the chance `slip` a move goes to one side, so facing a wall may be safest."""
-
-    def __init__(self, text: str, slip: float) -> None:
-        super().__init__(text)
-        self.slip, self.alpha = slip, None  # type: ignore[assignment]
-
-    def reset(self, rng: random.Random) -> Hashable:
-        self.rng = rng
-        return super().reset(rng)
-
-    def actions(self, state: Cell) -> list[str]:
-        return list(MOVES)
-
-    def step(self, action: str) -> Step:
-        slips = self.rng.random() < self.slip
-        return super().step(self.rng.choice(SIDES[action]) if slips else action)
-
-
 class Maze(MazeWorld):
-    """The map, which the agent never sees. `marks` names other marks, such as {"wall": "%"}."""
+    """With the chance `slip` a move goes to one side. `marks` is like {"wall": "%"}."""
 
-    def __init__(self, text: str, marks: Mapping[str, str] | None = None) -> None:
-        self.rows = tidy(text, marks or {})
+    def __init__(self, text: str, slip: float = 0, marks: Mapping[str, str] | None = None) -> None:
+        check_range("slip", slip, 0, 0.9)
+        self.rows, self.slip = tidy(text, marks or {}), slip
         super().__init__("\n".join(self.rows))
         goals = [cell for cell, mark in self.cells.items() if mark == "G"]
         if len(self.starts) > 1:
@@ -75,6 +57,24 @@ class Maze(MazeWorld):
         self.floor, self.to_goal = list(self.distances(self.starts)), self.distances(goals)
         if self.start not in self.to_goal:
             raise InputError("the goal cannot be reached from the start. Remove a wall or a pit.")
+        # Each Q must fall from 0 to minus its distance from the goal, by about 1 an update. And the
+        # true values spread back along the path by only one cell for each walk down it.
+        updates = sum((self.to_goal[cell] + 140) * len(self.actions(cell)) for cell in self.floor)
+        updates += self.to_goal[self.start] ** 2 * 5 // 4
+        self.steps = 300_000 + 4 * updates if slip else self.steps + updates
+        self.alpha = None if slip else 1.0  # type: ignore[assignment]
+
+    def reset(self, rng: random.Random) -> Hashable:
+        self.rng = rng
+        return super().reset(rng)
+
+    def actions(self, state: Cell) -> list[str]:
+        """On a slippery floor, facing a wall may be safest."""
+        return list(MOVES) if self.slip else super().actions(state)
+
+    def step(self, action: str) -> Step:
+        slips = self.slip and self.rng.random() < self.slip
+        return super().step(self.rng.choice(SIDES[action]) if slips else action)
 
     def distances(self, sources: list[Cell]) -> dict[Cell, int]:
         """Breadth-first search."""
@@ -86,23 +86,12 @@ class Maze(MazeWorld):
                     queue.append(neighbour)
         return distances
 
-    def world(self, slip: float = 0.0) -> MazeWorld:
-        check_range("slip", slip, 0, 0.9)
-        text = "\n".join(self.rows)
-        world = SlipperyWorld(text, slip) if slip else MazeWorld(text)
-        # Each Q must fall from 0 to minus its distance from the goal, by about 1 an update. And the
-        # true values spread back along the path by only one cell for each walk down it.
-        updates = sum((self.to_goal[c] + 140) * len(world.actions(c)) for c in self.floor)
-        updates += self.to_goal[self.start] ** 2 * 5 // 4
-        world.steps = (300_000 + 4 * updates) if slip else world.steps + updates
-        return world
-
-    def model(self, slip: float = 0.0) -> Iterator[tuple[Any, ...]]:
+    def model(self) -> Iterator[tuple[Any, ...]]:
         for cell in self.floor:
-            for action in MOVES if slip else self.actions(cell):
-                for actual in (action, *SIDES[action]) if slip else [action]:
+            for action in self.actions(cell):
+                for actual in (action, *SIDES[action]) if self.slip else [action]:
                     mark = self.cells[to := self.move(cell, actual)]
-                    chance = 1 - slip if actual == action else slip / 2
+                    chance = 1 - self.slip if actual == action else self.slip / 2
                     yield cell, action, self.rewards[mark], to, mark in "GX", chance
 
     def path(self, policy: Mapping[Any, Any]) -> list[Cell]:
@@ -114,21 +103,16 @@ class Maze(MazeWorld):
                 cell = self.move(cell, policy[cell])
         return list(path)
 
+    def finish(self, learned: Table, gamma: float, totals: list[float]) -> Table:
+        """Go on greedily until an episode pays what the table promised.
 
-def finish(world: World, learned: Table, gamma: float, totals: list[float]) -> Table:
-    """Go on greedily in a dry maze until an episode pays what the table promised.
-
-    There a Q falls from 0 and never below the truth, so that episode's path is the shortest.
-    """
-    q, rng = BlankTable(world), random.Random(0)
-    q.update(learned)
-    while True:
-        promised = max(q[world.reset(rng)].values())
-        rewards = learn_episode(world, q, gamma, 1, 0, rng)
-        totals.append(sum(rewards))
-        if sum(reward * gamma**t for t, reward in enumerate(rewards)) > promised - 1e-9:
-            return dict(q)
-
-
-def from_maze(text: str, slip: float = 0.0, marks: Mapping[str, str] | None = None) -> MazeWorld:
-    return Maze(text, marks).world(slip)
+        Without slip a Q falls from 0 and never below the truth, so that path is the shortest.
+        """
+        q, rng = BlankTable(self), random.Random(0)
+        q.update(learned)
+        while True:
+            promised = max(q[self.start].values())
+            rewards = learn_episode(self, q, gamma, 1, 0, rng)
+            totals.append(sum(rewards))
+            if sum(reward * gamma**t for t, reward in enumerate(rewards)) > promised - 1e-9:
+                return dict(q)

@@ -31,7 +31,9 @@ def draw_values(axes: Axes, maze: Maze, q: dict[Any, Any]) -> None:
 
 def figure(totals: Sequence[float], maze: Maze | None, q: dict[Any, Any]) -> Figure:
     result = Figure((11 if maze else 6.5, 4), layout="constrained")
-    draw_returns(result.add_subplot(1, 2 if maze else 1, 1), totals)
+    axes = result.add_subplot(1, 2 if maze else 1, 1, xlabel="training episode")
+    draw_returns(axes, range(1, len(totals) + 1), totals)
+    axes.legend(loc="lower right")
     if maze:
         draw_values(result.add_subplot(1, 2, 2), maze, q)
     return result

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from plumbing.averages import aligned, interval
 from plumbing.tabular.mazes import Maze
+from plumbing.tabular.worlds import walk
 from tabular_q import MOVES, Table, World, greedy
 
 HEADER = ["state", "action", "value"]
@@ -23,17 +24,16 @@ class Score(NamedTuple):
 
 def measure(world: World, q: Table) -> Score:
     """Play greedily for 10,000 episodes, or as many as fit in 100,000 steps, but at least 20."""
-    policy, rng = {state: greedy(row) for state, row in q.items()}, random.Random("test")
-    totals: list[float] = []
-    steps = time_outs = 0
-    while len(totals) < 20 or (len(totals) < 10_000 and steps < 100_000):
-        state, total, terminated, truncated = world.reset(rng), 0.0, False, False
-        while not (terminated or truncated):
-            action = policy[state] if state in policy else rng.choice(world.actions(state))
-            state, reward, terminated, truncated = world.step(action)
-            total, steps = total + reward, steps + 1
-        totals.append(total)
-        time_outs += not terminated
+    policy, totals = {state: greedy(row) for state, row in q.items()}, []
+    total = time_outs = 0
+    for steps, row in enumerate(walk(world, policy, random.Random("test")), 1):
+        _, _, reward, _, terminated, truncated = row
+        total += reward
+        if terminated or truncated:
+            totals.append(total)
+            total, time_outs = 0, time_outs + (not terminated)
+            if len(totals) >= (20 if steps >= 100_000 else 10_000):
+                break
     mean, error = interval(totals)
     return Score(mean, error if len(set(totals)) > 1 else 0.0, len(totals), time_outs)
 

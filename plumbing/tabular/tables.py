@@ -10,7 +10,7 @@ from sys import intern
 from typing import Any
 
 from plumbing.errors import InputError
-from plumbing.tabular.text import reading
+from plumbing.files import reading
 
 MAX_MEGABYTES = 500
 NAMES = {  # of each column, the most certain first. All but the last column are needed

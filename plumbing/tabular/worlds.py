@@ -3,7 +3,8 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -117,17 +118,16 @@ def labeller(space: Any, name: str = "observation") -> Callable[[Any], Hashable]
     return (lambda seen: tuple(np.ravel(seen).tolist())) if space.shape else int
 
 
-from_function, from_gymnasium = FunctionWorld, GymWorld
+def walk(world: World, policy: Mapping[Any, Any], rng: random.Random) -> Iterator[tuple[Any, ...]]:
+    """Play for ever, at random where `policy` is silent. Yields a table's row, and `truncated`."""
+    state = world.reset(rng)
+    while True:
+        action = policy[state] if state in policy else rng.choice(world.actions(state))
+        next_state, reward, terminated, truncated = world.step(action)
+        yield state, action, reward, next_state, terminated, truncated
+        state = world.reset(rng) if terminated or truncated else next_state
 
 
 def collect(world: World, size: int, seed: int = 0) -> list[tuple[Any, ...]]:
     """Act at random, and log `size` rows of (state, action, reward, next_state, terminated)."""
-    rng = random.Random(seed)
-    rows: list[tuple[Any, ...]] = []
-    state = world.reset(rng)
-    for _ in range(size):
-        action = rng.choice(world.actions(state))
-        next_state, reward, terminated, truncated = world.step(action)
-        rows.append((state, action, reward, next_state, terminated))
-        state = world.reset(rng) if terminated or truncated else next_state
-    return rows
+    return [row[:5] for row in islice(walk(world, {}, random.Random(seed)), size)]
