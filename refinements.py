@@ -9,7 +9,7 @@ first lands in a tenth of that, and its defaults suit most small tasks, because 
                network's error, but a burn is easy to tell from a coast. So keep each action up for
                a few steps. A transition is then one decision, however many steps that lasts.
     n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
-    settling   Stop exploring early, shrink the learning rate, and act on the slow target network.
+    settling   Explore, update and move the weights less as time goes on, and act on the slow copy.
 
     switch     an input that takes only two values, such as a leg's contact. Others are graded
     spread     the standard deviation
@@ -44,7 +44,7 @@ class Settings(lander.Settings):
     lr: float = 0.002
     buffer_size: int = 30_000
     warmup: int = 300
-    update_every: int = 0  # decisions between updates; 0 is whenever 2 steps have passed
+    update_every: int = 0  # decisions between updates; 0 is every 2 steps, rising to 4
     tau: float = 0.04
 
     normalize: bool = True  # measure each input, and bring it to a standard size
@@ -192,7 +192,7 @@ class Tuned(lander.Agent):
         self.changes, self.tolerance = Gauge(self.n_inputs), np.zeros(self.n_inputs, np.float32)
         self.exploration = settings.exploration or 0.1
         self.n_step = NStep(settings.n_step)
-        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0
+        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0.0
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
         state, action, reward, next_state, discount = transition
@@ -292,15 +292,24 @@ class Tuned(lander.Agent):
     def lr(self) -> float:
         return self.first_lr * (1 - self.settings.lr_decay * min(self.progress, 1))
 
+    @property
+    def update_gap(self) -> float:
+        """Steps between updates. Early ones teach the most, and each costs as much as 5 steps."""
+        return min(2 + self.steps / 25_000, 4)
+
     def update_is_due(self) -> bool:
-        """An update costs more than most steps do."""
         if self.settings.update_every:
             return super().update_is_due()
-        return self.steps >= self.updated_at + 2
+        return self.steps >= self.updated_at + self.update_gap
 
     def learn(self) -> float:
-        self.updated_at = self.steps
         self.optimiser.lr = self.lr
+        due = (self.steps - self.updated_at) // self.update_gap
+        self.updated_at += due * self.update_gap
+        if due > 1 and not self.settings.update_every:  # a long hold has earned a second update
+            super().learn()
+            self.updates += 1
+            self.update_target_network()
         return super().learn()
 
     # --- Switched off: Double DQN and prioritized replay ------------------------------------------

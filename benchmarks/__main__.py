@@ -26,6 +26,7 @@ WITHOUT = {
     "n-step returns": "--n-step 1",
     "lr decay": "--lr-decay 0",
     "steady": "--no-steady",
+    "thinning updates": "--update-every 1",
 }
 
 
@@ -154,7 +155,7 @@ def ablation(seeds: range) -> None:
     names = ["cartpole-units", "mountaincar", "lander", "frozenlake", "late", "growing"]
     for idea, flags in WITHOUT.items():
         print("without", idea)
-        scored(names, partial(on_task, seeds=seeds[:1], flags=f"--steps 50k {flags}"))
+        scored(names, partial(on_task, seeds=seeds[:2], flags=f"--steps 50k {flags}"))
 
 
 SUITES: dict[str, Callable[[range], None]] = {
@@ -181,7 +182,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=7000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=11_000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

@@ -78,3 +78,12 @@ def test_no_n_step_return_runs_through_a_random_action_or_into_another_loop():
 def test_a_measured_hold_is_used_in_play_only_if_it_plays_better():
     result = lander.run(env=tasks.Parking, steps=12_000, quiet=True)
     assert (result["measured"]["hold"], result["measured"]["holds_in_play"]) == (4, False)
+
+
+@pytest.mark.parametrize("hold", [1, 4])
+@pytest.mark.parametrize(("age", "gap"), [(0, 2), (25_000, 3), (500_000, 4)])
+def test_updates_thin_out_as_the_agent_ages_whatever_the_hold(hold, age, gap):
+    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=3, hold=hold)
+    agent.steps = age
+    list(lander.train(agent, env))
+    assert agent.updates == agent.optimiser.steps == pytest.approx(1200 / gap, rel=0.03)
