@@ -237,7 +237,8 @@ class Step(NamedTuple):
 def train(agent: Agent, env: Env) -> Iterator[Step]:
     """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
     settings, tally = agent.settings, Tally(env)
-    env, tally.steps, over = agent.view(tally), agent.steps, True
+    tally.steps = agent.steps  # not 0 if it has trained before
+    env, over = agent.view(tally), True
     while agent.progress < 1:
         if over:
             state, _ = env.reset(seed=int(agent.rng.integers(2**31)))

@@ -14,9 +14,8 @@ first lands in a tenth of that, and its defaults suit most small tasks, because 
     switch     an input that takes only two values, such as a leg's contact. Others are graded
     spread     the standard deviation
 
-Double DQN and prioritized replay are here too, switched off. docs/results.md takes each idea away
-in turn. Read `Tuned` first, and the helpers above it as it calls them. A variant of your own is
-written in just the same way: see examples/variants.py.
+Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
+is worth. Read `Tuned` first, and the helpers above it as it calls them.
 """
 
 from dataclasses import asdict, dataclass
@@ -53,7 +52,7 @@ class Settings(lander.Settings):
     hold: int = 0  # steps for which an action is held; 0 measures it
     n_step: int = 3  # decisions joined into one transition
     exploration: float = 0.0  # the fraction of the run in which epsilon plunges; 0 chooses it
-    lr_decay: float = 0.99  # the fraction of lr that is gone by the end
+    lr_decay: float = 0.99  # 0 keeps lr as it is; 1 brings it to 0 by the end of the run
     steady: bool = True  # act on the target network, an average of recent networks
     double: bool = False  # Double DQN: one network picks the next action, the other values it
     prioritized: bool = False  # replay surprising transitions more often
@@ -108,13 +107,13 @@ class Rescale:
         self.scale = np.full(n_inputs, scale, np.float32)
 
     def fit(self, gauge: Gauge, scale: tuple[float, ...]) -> None:
-        """Divide a graded input by 1.5 spreads, and a switch by twice its span.
+        """Divide a graded input by 1.5 spreads, and make a constant one 0.
 
-        A discrete state is many switches, of which only one is on, so there we amplify them.
+        A switch moves its input by 0.5, or by 3 in a discrete state, where few of many are on.
         """
-        span, loudness = gauge.high - gauge.low, 3 if gauge.is_switch.all() else 0.5
+        span, move = gauge.high - gauge.low, 3 if gauge.is_switch.all() else 0.5
         graded_unit = np.maximum(1.5 * np.sqrt(gauge.variance), span / 20)  # no outlier passes 20
-        unit = np.where(gauge.is_switch, span / loudness, graded_unit)
+        unit = np.where(gauge.is_switch, span / move, graded_unit)
         self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
 
     def forward(self, x: Array) -> Array:
@@ -138,7 +137,14 @@ def safe_hold(inputs: Gauge, changes: Array) -> int:
 
 
 class Hold(gym.Wrapper[Any, Any, Any, Any]):
-    """One step of this environment is several of the real one, with their rewards discounted."""
+    """One step of this environment is several of the real one, with their rewards discounted.
+
+    >>> env = gym.make("CartPole-v1")   # which pays 1 for each step
+    >>> env = Tuned(Settings(hold=3, gamma=0.5), env.observation_space, env.action_space).view(env)
+    >>> start, (_, reward, *_) = env.reset(seed=0), env.step(0)
+    >>> reward   # 1 + 0.5 + 0.25
+    1.75
+    """
 
     def __init__(self, env: Env, agent: "Tuned") -> None:
         super().__init__(env)
@@ -181,7 +187,7 @@ class Tuned(lander.Agent):
     ) -> None:
         super().__init__(settings, observation_space, action_space)
         self.rescale = Rescale(self.n_inputs, settings.input_scale)
-        self.network.layers.insert(0, self.rescale)
+        self.network.layers.insert(0, self.rescale)  # it has no weights, so both can share it
         self.target_network.layers.insert(0, self.rescale)
         self.reward_scale = settings.reward_scale or 1.0
         self.inputs, self.returns = Gauge(self.n_inputs), Gauge(1)
@@ -195,11 +201,12 @@ class Tuned(lander.Agent):
         self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0.0
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
+        """Note it for measuring, discount it for the steps that `Hold` took, and join it."""
         state, action, reward, next_state, discount = transition
         # Past rewards, discounted: about the size of a return, but known already.
-        self.running_return = self.settings.gamma**self.held * self.running_return + reward
-        self.recent.append((state, next_state, self.running_return))
-        self.running_return *= not episode_over
+        so_far = self.settings.gamma**self.held * self.running_return + reward
+        self.running_return = 0.0 if episode_over else so_far
+        self.recent.append((state, next_state, so_far))
         if len(self.recent) == MEASURE_EVERY or self.transitions == self.settings.warmup:
             self.measure()
         decision = Transition(state, action, reward, next_state, discount**self.held)
@@ -246,7 +253,7 @@ class Tuned(lander.Agent):
         return Hold(super().view(env), self)
 
     def keeps_holding(self, held: int, start: Array, state: Array) -> bool:
-        """A hold that you set runs in full. A measured one ends at a flipped switch or a jump."""
+        """A measured hold ends early if a switch flips, or a graded input jumps by 2 spreads."""
         if self.settings.hold or held >= self.hold:
             return held < self.hold
         return not np.count_nonzero(abs(state - start) > self.tolerance)
@@ -269,7 +276,7 @@ class Tuned(lander.Agent):
     # --- N-step returns ---------------------------------------------------------------------------
 
     def explore(self) -> Any:
-        """What follows a random action says nothing of how good the one before it was."""
+        """Cut the n-step return here, or the last action would be blamed for a random one."""
         self.end_joining()
         return super().explore()
 
@@ -281,7 +288,13 @@ class Tuned(lander.Agent):
 
     @property
     def epsilon(self) -> float:
-        """Plunge from 1, and then glide from 0.1 toward 0 over the whole run."""
+        """Plunge from 1, and then glide from 0.1 toward 0 over the whole run. Half way through:
+
+        >>> agent = Tuned(Settings(steps=100_000), gym.spaces.Discrete(9), gym.spaces.Discrete(2))
+        >>> agent.steps = 50_000
+        >>> agent.epsilon, round(agent.lr, 3), agent.update_gap   # from 1, 0.002 and 2
+        (0.05, 0.001, 4.0)
+        """
         if self.settings.epsilon_decay < 1:
             return super().epsilon
         progress = self.progress
@@ -294,7 +307,7 @@ class Tuned(lander.Agent):
 
     @property
     def update_gap(self) -> float:
-        """Steps between updates. Early ones teach the most, and each costs as much as 5 steps."""
+        """Steps between updates. An update costs more than a step, and early ones teach most."""
         return min(2 + self.steps / 25_000, 4)
 
     def update_is_due(self) -> bool:
@@ -303,10 +316,11 @@ class Tuned(lander.Agent):
         return self.steps >= self.updated_at + self.update_gap
 
     def learn(self) -> float:
+        """`train` makes one update for a decision, so if a long hold has earned two, add one."""
         self.optimiser.lr = self.lr
         due = (self.steps - self.updated_at) // self.update_gap
         self.updated_at += due * self.update_gap
-        if due > 1 and not self.settings.update_every:  # a long hold has earned a second update
+        if due > 1 and not self.settings.update_every:
             super().learn()
             self.updates += 1
             self.update_target_network()
@@ -327,7 +341,7 @@ class Tuned(lander.Agent):
         return super().make_replay()
 
     def loss(self, predictions: Array, targets: Array) -> tuple[float, Array]:
-        """The correction grows from 0.4 to 1, because bias matters most when learning settles."""
+        """Importance weights correct more of the bias as learning settles, when it matters most."""
         if not isinstance(self.replay, PrioritizedReplay):
             return super().loss(predictions, targets)
         weights = self.replay.weights(self.slots, correction=0.4 + 0.6 * min(self.progress, 1))

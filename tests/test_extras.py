@@ -18,8 +18,10 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
     monkeypatch.setattr(sys, "argv", ["atari", *flags.split()])
     monkeypatch.setattr("plumbing.dqn.scoring.EPISODES", 2)  # a console is slow to reset
     atari.main()
-    assert lander.load("run").observation_space.shape == (128,)
-    assert "Filmed" in command("--gif run --env ale_py:ALE/SpaceInvaders-v5")
+    assert lander.load("run", atari.Defender).observation_space.shape == (1024,)
+    assert "Filmed" in command(
+        "--gif run --env ale_py:ALE/SpaceInvaders-v5 --agent examples.atari:Defender"
+    )
 
 
 @pytest.mark.parametrize("name", ["settings", "cartpole", "size", "forgetting", "exploring"])

@@ -27,10 +27,10 @@ from plumbing.errors import InputError, deferred_interrupts
 from plumbing.progress import Progress
 from refinements import Tuned
 
-SAVE_EVERY = 15  # seconds
+SAVE_EVERY = 15  # seconds, and as many again for each second that a save takes
 MEASURED = (
     "Measured: inputs x {input_scale[0]:.3g} to {input_scale[1]:.3g}, "
-    "rewards x {reward_scale:.3g}, hold {hold}, exploration {exploration:g}"
+    "rewards x {reward_scale:.3g}. Hold {hold}; epsilon plunges for {exploration:g} of the run."
 )
 
 
@@ -49,7 +49,7 @@ class Run:
         self.states = deque(self.best.arrays["states"], 16)
         self.largest_reward = max(1.0, float(abs(self.best.arrays["qs"]).max()))  # a first guess
         self.check_seeds, self.test_seeds = scoring.episode_seeds(self.agent.settings.seed)
-        self.saved_at = self.pulsed_at = time.perf_counter()
+        self.pulsed_at, self.save_at = 0.0, time.perf_counter() + SAVE_EVERY
         self.to_go_on = command_for("--resume", self.folder, self.plan)
         settings = vars(self.agent.settings)
         budget = " or ".join(
@@ -94,7 +94,7 @@ class Run:
         return False
 
     def is_wild(self, step: Step) -> bool:
-        """True for NaN, and for errors or Qs 10,000 times larger than any reward."""
+        """True for NaN, for Qs 10,000 times any reward, and for a loss that is that squared."""
         self.largest_reward = max(self.largest_reward, abs(step.transition.reward))
         limit = 1e4 * self.largest_reward
         return not (abs(self.history.q) < limit and (step.loss or 0) < limit * limit)
@@ -111,11 +111,12 @@ class Run:
                 self.progress.show(
                     agent.progress, f"{status}  epsilon {agent.epsilon:.2f}", self.doing
                 )
-            if now - self.saved_at > SAVE_EVERY:
+            if now > self.save_at:
                 self.save()
             self.history.began += time.perf_counter() - now
 
     def save(self) -> None:
+        began = time.perf_counter()
         try:
             storage.save(self.folder, self.plan, self.agent, self.log, self.history, self.best)
         except OSError as error:
@@ -123,7 +124,8 @@ class Run:
                 f"cannot save {error.filename}: {error.strerror}. The last save is intact. "
                 f"Put that right, then: {self.to_go_on}"
             ) from error
-        self.saved_at = time.perf_counter()
+        now = time.perf_counter()
+        self.save_at = now + SAVE_EVERY * (1 + now - began)
 
     def play(
         self, name: str, agent: Agent, seeds: Iterable[int], pilot: Any = None
