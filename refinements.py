@@ -43,7 +43,7 @@ class Settings(lander.Settings):
     lr: float = 0.002
     buffer_size: int = 30_000
     warmup: int = 300
-    update_every: int = 0  # decisions between updates; 0 is every 2 steps, rising to 4
+    update_every: int = 0  # decisions between updates; 0 is 2 steps or more, and later 4
     tau: float = 0.04
 
     normalize: bool = True  # measure each input, and bring it to a standard size
@@ -198,7 +198,7 @@ class Tuned(lander.Agent):
         self.changes, self.tolerance = Gauge(self.n_inputs), np.zeros(self.n_inputs, np.float32)
         self.exploration = settings.exploration or 0.1
         self.n_step = NStep(settings.n_step)
-        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0.0
+        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
         """Note it for measuring, discount it for the steps that `Hold` took, and join it."""
@@ -292,8 +292,8 @@ class Tuned(lander.Agent):
 
         >>> agent = Tuned(Settings(steps=100_000), gym.spaces.Discrete(9), gym.spaces.Discrete(2))
         >>> agent.steps = 50_000
-        >>> agent.epsilon, round(agent.lr, 3), agent.update_gap   # from 1, 0.002 and 2
-        (0.05, 0.001, 4.0)
+        >>> agent.epsilon, round(agent.lr, 3)   # from 1 and 0.002
+        (0.05, 0.001)
         """
         if self.settings.epsilon_decay < 1:
             return super().epsilon
@@ -305,25 +305,14 @@ class Tuned(lander.Agent):
     def lr(self) -> float:
         return self.first_lr * (1 - self.settings.lr_decay * min(self.progress, 1))
 
-    @property
-    def update_gap(self) -> float:
-        """Steps between updates. An update costs more than a step, and early ones teach most."""
-        return min(2 + self.steps / 25_000, 4)
-
     def update_is_due(self) -> bool:
+        """An update costs more than a step, and early ones teach most. So let the gap grow."""
         if self.settings.update_every:
             return super().update_is_due()
-        return self.steps >= self.updated_at + self.update_gap
+        return self.steps >= self.updated_at + min(2 + self.steps // 25_000, 4)
 
     def learn(self) -> float:
-        """`train` makes one update for a decision, so if a long hold has earned two, add one."""
-        self.optimiser.lr = self.lr
-        due = (self.steps - self.updated_at) // self.update_gap
-        self.updated_at += due * self.update_gap
-        if due > 1 and not self.settings.update_every:
-            super().learn()
-            self.updates += 1
-            self.update_target_network()
+        self.updated_at, self.optimiser.lr = self.steps, self.lr
         return super().learn()
 
     # --- Switched off: Double DQN and prioritized replay ------------------------------------------

@@ -26,7 +26,7 @@ WITHOUT = {
     "n-step returns": "--n-step 1",
     "lr decay": "--lr-decay 0",
     "steady": "--no-steady",
-    "thinning updates": "--update-every 1",
+    "the growing gap": "--update-every 1",
 }
 
 
@@ -182,7 +182,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=11_000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=7000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

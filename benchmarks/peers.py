@@ -90,7 +90,6 @@ def train_peer(
 def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
     """Our settings in the peers' words, for a run of `steps`."""
     soft, hold, every = ours.target_update == "soft", ours.hold or 4, ours.update_every or 1
-    updates = 1 if ours.update_every else 2  # in a decision: ours begins at 2, and slowly falls
     return {
         "policy_kwargs": {"net_arch": list(ours.hidden)},
         "learning_rate": ours.lr,
@@ -99,10 +98,9 @@ def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
         "learning_starts": ours.warmup,
         "gamma": ours.gamma**hold,
         "n_steps": ours.n_step,
-        "tau": 1 - (1 - ours.tau) ** updates if soft else 1.0,
+        "tau": ours.tau if soft else 1.0,
         "target_update_interval": every * (1 if soft else ours.copy_every),
         "train_freq": every,
-        "gradient_steps": updates,
         "exploration_initial_eps": 1.0 if ours.epsilon_decay else ours.epsilon_min,
         "exploration_final_eps": 0.09 if ours.epsilon_decay == 1 else ours.epsilon_min,  # our glide
         "exploration_fraction": (ours.exploration or 0.1) * ours.steps / steps,

@@ -80,10 +80,9 @@ def test_a_measured_hold_is_used_in_play_only_if_it_plays_better():
     assert (result["measured"]["hold"], result["measured"]["holds_in_play"]) == (4, False)
 
 
-@pytest.mark.parametrize("hold", [1, 4])
 @pytest.mark.parametrize(("age", "gap"), [(0, 2), (25_000, 3), (500_000, 4)])
-def test_updates_thin_out_as_the_agent_ages_whatever_the_hold(hold, age, gap):
-    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=3, hold=hold)
+def test_updates_thin_out_as_the_agent_ages(age, gap):
+    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=3, hold=1)
     agent.steps = age
     list(lander.train(agent, env))
-    assert agent.updates == agent.optimiser.steps == pytest.approx(1200 / gap, rel=0.03)
+    assert agent.updates == pytest.approx(1200 / gap, abs=1)
