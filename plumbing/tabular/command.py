@@ -73,9 +73,8 @@ def learn(args: Namespace, world: Maze | GymWorld) -> None:
         reports.show_table(q)
 
     planned = learned
-    if possible := [
-        row for row in world.model() if row[-1]
-    ]:  # without the outcomes whose chance is 0
+    possible = [row for row in world.model() if row[-1]]  # without outcomes whose chance is 0
+    if possible:
         planned = reports.measure(world, plan(Model(possible), gamma))
         scores["value iteration (model-based)"] = planned
     reports.show_scores(scores)
