@@ -9,13 +9,13 @@ first lands in a tenth of that, and its defaults suit most small tasks, because 
                network's error, but a burn is easy to tell from a coast. So keep each action up for
                a few steps. A transition is then one decision, however many steps that lasts.
     n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
-    settling   Explore, update and move the weights less as time goes on, and act on the slow copy.
+    settling   Explore, update and move the weights less as time goes on.
 
     switch     an input that takes only two values, such as a leg's contact. Others are graded
     spread     the standard deviation
 
-Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
-is worth. Read `Tuned` first, and the helpers above it as it calls them.
+Double DQN, prioritized replay and `steady` are here too, switched off. docs/results.md shows what
+each idea is worth. Read `Tuned` first, and the helpers above it as it calls them.
 """
 
 from dataclasses import asdict, dataclass
@@ -40,7 +40,7 @@ class Settings(lander.Settings):
     epsilon_decay: float = 1.0  # below 1, it multiplies epsilon after each episode instead
     activation: str = "softsign"
     loss: str = "huber"
-    lr: float = 0.002
+    lr: float = 0.003
     buffer_size: int = 30_000
     warmup: int = 300
     update_every: int = 0  # decisions between updates; 0 is 2 steps or more, and later 4
@@ -50,20 +50,20 @@ class Settings(lander.Settings):
     input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each
     reward_scale: float = 0.0  # multiplies rewards inside the learner; 0 measures it
     hold: int = 0  # steps for which an action is held; 0 measures it
-    n_step: int = 3  # decisions joined into one transition
+    n_step: int = 6  # decisions joined into one transition
     exploration: float = 0.0  # the fraction of the run in which epsilon plunges; 0 chooses it
     lr_decay: float = 0.99  # 0 keeps lr as it is; 1 brings it to 0 by the end of the run
-    steady: bool = True  # act on the target network, an average of recent networks
+    steady: bool = False  # act on the target network, an average of recent networks
     double: bool = False  # Double DQN: one network picks the next action, the other values it
     prioritized: bool = False  # replay surprising transitions more often
     importance: bool = True  # correct the bias of prioritized replay with weights
 
 
-OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0, steady=False)
+OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0)
 PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
 
 # What `python lander.py` changes for the lander. Most of the steps only polish its landing.
-LANDER: dict[str, Any] = {"steps": 300_000, "gamma": 0.993, "hold": 4, "exploration": 0.02}
+LANDER: dict[str, Any] = {"steps": 200_000, "gamma": 0.993, "hold": 4, "exploration": 0.03}
 
 
 class Gauge:
@@ -242,7 +242,7 @@ class Tuned(lander.Agent):
         return Transition(state, action, reward * self.reward_scale, next_state, discount)
 
     def values(self, states: Array) -> Array:
-        """In the environment's units. The target network averages out the latest jitter."""
+        """Back in the environment's units."""
         q = self.target_network.forward(states) if self.settings.steady else super().values(states)
         return q / self.reward_scale
 
@@ -261,7 +261,8 @@ class Tuned(lander.Agent):
     def policy(self) -> Policy:
         """Outside training, repeat actions only if `holds_in_play`: at first, if you set `hold`.
 
-        A measured hold can cost score, so `lander.run` tries both ways before its test.
+        A beginner does better to stick to what it has practised, but an expert that may change its
+        mind at every step crashes less. So `lander.run` tries both ways, and keeps the better.
         """
         choose, action, held = super().policy(), None, 0
 
@@ -292,8 +293,8 @@ class Tuned(lander.Agent):
 
         >>> agent = Tuned(Settings(steps=100_000), gym.spaces.Discrete(9), gym.spaces.Discrete(2))
         >>> agent.steps = 50_000
-        >>> agent.epsilon, round(agent.lr, 3)   # from 1 and 0.002
-        (0.05, 0.001)
+        >>> agent.epsilon, round(agent.lr, 4)   # from 1 and 0.003
+        (0.05, 0.0015)
         """
         if self.settings.epsilon_decay < 1:
             return super().epsilon

@@ -18,16 +18,9 @@ from plumbing.errors import Parser, check_names, check_range, one_line_errors
 from refinements import Tuned
 
 PEER_STEPS = 100_000
-WITHOUT = {
-    "nothing": "",
-    "input scaling": "--no-normalize",
-    "reward scaling": "--reward-scale 1",
-    "the hold": "--hold 1",
-    "n-step returns": "--n-step 1",
-    "lr decay": "--lr-decay 0",
-    "steady": "--no-steady",
-    "the growing gap": "--update-every 1",
-}
+ABLATIONS = ["", "--lr-decay 0"]
+ON_TASKS = ["--no-normalize", "--reward-scale 1", "--hold 1", "--n-step 1", "--update-every 1"]
+ON_LANDER = ["--steady", "--gamma 0.99", "--hold 0", "--exploration 0"]
 
 
 def show(name: str, values: Sequence[float], digits: int = 1) -> float:
@@ -153,9 +146,15 @@ def tasks_sb3(seeds: range) -> None:
 
 def ablation(seeds: range) -> None:
     names = ["cartpole-units", "mountaincar", "lander", "frozenlake", "late", "growing"]
-    for idea, flags in WITHOUT.items():
-        print("without", idea)
+    for flags in ABLATIONS + ON_TASKS:
+        print(flags or "the default")
         scored(names, partial(on_task, seeds=seeds[:2], flags=f"--steps 50k {flags}"))
+
+
+def lander_ablation(seeds: range) -> None:
+    """In whole runs: the suite's scores are too coarse to tell a good landing from a better one."""
+    for flags in ABLATIONS + ON_LANDER:
+        commands(seeds[:6], flags)
 
 
 SUITES: dict[str, Callable[[range], None]] = {
@@ -166,6 +165,7 @@ SUITES: dict[str, Callable[[range], None]] = {
     "tasks": tasks,
     "tasks-sb3": tasks_sb3,
     "ablation": ablation,
+    "lander-ablation": lander_ablation,
     "speed": speed,
     "priority": priority,
     "default": lambda seeds: commands(seeds, ""),

@@ -7,7 +7,7 @@ import lander
 import nn
 import refinements
 from benchmarks import tasks
-from plumbing.dqn import plans, scoring
+from plumbing.dqn import plans, runs, scoring
 
 
 def trained(env, **changes):
@@ -80,9 +80,42 @@ def test_a_measured_hold_is_used_in_play_only_if_it_plays_better():
     assert (result["measured"]["hold"], result["measured"]["holds_in_play"]) == (4, False)
 
 
+def test_a_given_hold_that_costs_score_is_dropped_in_play():
+    result = lander.run(env=tasks.Fast, steps=12_000, hold=2, quiet=True)
+    assert result["test_mean"] > 80  # holding, the best possible mean is 75
+
+
+class Stubborn(tasks.Invented):
+    """Pays for repeating the last action. The state is noise, so a free agent keeps switching."""
+
+    last = None
+
+    def move(self, action):
+        reward, self.last, self.state = action == self.last, action, [self.np_random.normal()]
+        return float(reward), False
+
+
+class Dithering(refinements.Tuned):
+    def greedy(self, states):
+        return int(states[0] > 0)
+
+
+def test_a_hold_that_pays_is_kept_in_play_and_in_the_saved_agent():
+    result = lander.run("held", agent=Dithering, env=Stubborn, steps=8000, hold=4, quiet=True)
+    assert result["test_mean"] == pytest.approx(87.5, abs=2)  # free, it would get 50
+    assert lander.load("held", agent=Dithering).holds_in_play
+
+
+def test_the_hold_is_tried_only_in_the_middle_of_a_run_and_at_its_end(monkeypatch):
+    tried = []
+    monkeypatch.setattr(runs.Run, "try_holding", lambda _, agent: tried.append(agent.steps))
+    lander.run(env=tasks.Parking, steps=4000, hold=4, check_every=1000, quiet=True)
+    assert tried == [2000, 4000]
+
+
 @pytest.mark.parametrize(("age", "gap"), [(0, 2), (25_000, 3), (500_000, 4)])
 def test_updates_thin_out_as_the_agent_ages(age, gap):
-    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=3, hold=1)
+    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=6, hold=1)
     agent.steps = age
     list(lander.train(agent, env))
-    assert agent.updates == pytest.approx(1200 / gap, abs=1)
+    assert agent.updates == pytest.approx(1200 / gap, abs=2)

@@ -40,6 +40,11 @@ class Log:
         can_afford = plan.until_solved or self.spent <= (total + agent.steps) / 6
         return can_afford and agent.steps // every > self.latest // every
 
+    def has_ended_a_half(self, agent: Agent) -> bool:
+        """Whether the run has passed its middle, or its end, since the latest check."""
+        progress_then = agent.progress * self.latest / agent.steps
+        return progress_then < 0.5 <= agent.progress or agent.progress >= 1
+
     def check(self, agent: Agent, plan: Plan, played: Iterable[Episode]) -> None:
         """DQN can collapse, so the best agent is the latest that is not clearly worse."""
         goal, scores, steps = self.goal(plan), [], 0

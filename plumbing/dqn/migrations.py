@@ -26,7 +26,7 @@ def packed(meta: dict[str, Any], arrays: Any) -> tuple[dict[str, Any], Any]:
     old, log, counters = meta["settings"], meta.get("log"), meta.get("counters")
     plan = {name: old.pop(name) for name in ("env", "env_args", "check_every")}
     plan["threshold"] = getattr(gym.registry.get(plan["env"]), "reward_threshold", None)
-    old |= {"gamma": old["gamma"] ** (1 / old["hold"]), "steady": False}  # it was per decision
+    old["gamma"] **= 1 / old["hold"]  # it was per decision
     old["normalize"] &= bool(counters and counters["decisions"] < old["warmup"])  # else it is set
     settings = limits.make_settings(Tuned, old | ({"steps": log["budget"]} if log else {}))
     spaces = [rebuild(meta[f"{x}_space"]) for x in ("observation", "action")]

@@ -88,8 +88,6 @@ class Run:
                     self.check()
             self.pulse()
         if log.latest < agent.steps:
-            if isinstance(agent, Tuned) and agent.hold > 1 and not agent.settings.hold:
-                self.try_holding(agent)
             self.check()
         return False
 
@@ -138,6 +136,8 @@ class Run:
 
     def check(self) -> None:
         agent, log, goal = self.agent, self.log, self.plan.threshold
+        if isinstance(agent, Tuned) and agent.hold > 1 and log.has_ended_a_half(agent):
+            self.try_holding(agent)
         log.check(agent, self.plan, self.play("check", agent, self.check_seeds))
         if log.best_steps == agent.steps:
             self.best = storage.snapshot(agent, np.array(self.states))
