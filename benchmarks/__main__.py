@@ -18,8 +18,8 @@ from plumbing.errors import Parser, check_names, check_range, one_line_errors
 from refinements import Tuned
 
 PEER_STEPS = 100_000
-ABLATIONS = ["", "--lr-decay 0"]
-ON_TASKS = ["--no-normalize", "--reward-scale 1", "--hold 1", "--n-step 1", "--update-every 1"]
+ABLATIONS = ["", "--lr-decay 0", "--hold 1"]
+ON_TASKS = ["--no-normalize", "--reward-scale 1", "--n-step 1", "--update-every 1"]
 ON_LANDER = ["--steady", "--gamma 0.99", "--hold 0", "--exploration 0"]
 
 
