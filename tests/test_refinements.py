@@ -115,7 +115,9 @@ def test_the_hold_is_tried_only_in_the_middle_of_a_run_and_at_its_end(monkeypatc
 
 @pytest.mark.parametrize(("age", "gap"), [(0, 2), (25_000, 3), (500_000, 4)])
 def test_updates_thin_out_as_the_agent_ages(age, gap):
-    _, agent, env = plans.prepare(env="MountainCar-v0", steps=age + 1200, warmup=6, hold=1)
+    _, agent, env = plans.prepare(
+        env="MountainCar-v0", steps=age + 1200, warmup=3, n_step=3, hold=1
+    )
     agent.steps = age
     list(lander.train(agent, env))
-    assert agent.updates == pytest.approx(1200 / gap, abs=2)
+    assert agent.updates == pytest.approx(1200 / gap, abs=1)
