@@ -25,7 +25,7 @@ knowledge spreads backward from the goal. Run `python tabular_q.py` to see it.
 """
 
 import random
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -45,6 +45,128 @@ class World(Protocol):
     def reset(self, rng: random.Random) -> Hashable: ...  # begin an episode: the first state
     def actions(self, state: Any) -> Sequence[Hashable]: ...  # those on offer there
     def step(self, action: Any) -> Step: ...
+
+
+def td_target(reward: Any, discount: float, next_value: Any) -> Any:
+    """A better guess at Q(s, a): one real reward, plus our discounted estimate of the rest.
+
+    >>> td_target(reward=-1, discount=0.5, next_value=10)
+    4.0
+    """
+    return reward + discount * next_value
+
+
+def greedy(row: dict[Hashable, float]) -> Hashable:
+    """The action with the highest Q in one state's row of the table; of equals, the first.
+
+    >>> greedy({"left": -3.0, "right": -1.0})
+    'right'
+    """
+    return max(row, key=row.__getitem__)
+
+
+def update(row: dict[Hashable, float], action: Hashable, target: float, alpha: float) -> None:
+    """Move the action's Q, in place, the fraction `alpha` of the way to the target."""
+    row[action] += alpha * (target - row[action])
+
+
+def learn_episode(
+    world: World, q: Table, gamma: float, alpha: float, epsilon: float, rng: random.Random
+) -> list[float]:
+    """Q-learning: act, see what happens, and move Q toward the TD target. Returns the rewards.
+
+    Here the random pick is left, which is the goal. Its Q goes half of the way from 0 to -1:
+
+    >>> q = BlankTable(world := MazeWorld("GS."))
+    >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1)), q
+    ([-1.0], {(0, 1): {'left': -0.5, 'right': 0.0}})
+
+    The untried action now looks better, so the agent will try it. That lure works only while the
+    first zeros are higher than the truth. Epsilon explores in any world.
+    """
+    state, rewards = world.reset(rng), []
+    while True:
+        row = q[state]
+        # A row of zeros knows nothing. Greedy would take its first action every time, and where
+        # only the goal pays, the zeros would stay and the agent would never get anywhere.
+        explore = rng.random() < epsilon or not any(row.values())
+        action = rng.choice(list(row)) if explore else greedy(row)
+        next_state, reward, terminated, truncated = world.step(action)
+
+        # Nothing follows a real end. A time-out only stops us watching: the state has no clock in
+        # it, so a 0 here would blame a good state for the moment at which we happened to be there.
+        next_value = 0.0 if terminated else max(q[next_state].values())
+        update(row, action, td_target(reward, gamma, next_value), alpha)
+
+        state = next_state
+        rewards.append(reward)
+        if terminated or truncated:
+            return rewards
+
+
+def q_learning(
+    world: World,
+    gamma: float | None = None,
+    alpha: float | None = None,
+    epsilon: float | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
+) -> tuple[Table, list[float]]:
+    """Learn for many episodes. Returns the table, and the total reward of each episode.
+
+    Unless they are set, epsilon and alpha shrink to 0: epsilon to explore less as we know more, and
+    alpha to average out luck. The curves were found by trial.
+    """
+    gamma = world.gamma if gamma is None else gamma
+    alpha = world.alpha if alpha is None else alpha
+    if not all(0 <= rate <= 1 for rate in (gamma, alpha or 0, epsilon or 0)):
+        raise ValueError("give gamma, alpha and epsilon from 0 to 1.")
+    q, rng, totals = BlankTable(world), random.Random(seed), []
+    steps, to_go = 0, 1.0  # the fraction of the training that remains: 1, later 1/2, at last 0
+    while to_go > 0:
+        alpha_now = to_go**4 if alpha is None else alpha  # 1, later 1/16, at last 0
+        epsilon_now = to_go**2 / 2 if epsilon is None else epsilon  # 1/2, later 1/8, at last 0
+        rewards = learn_episode(world, q, gamma, alpha_now, epsilon_now, rng)
+        totals.append(sum(rewards))
+        steps += len(rewards)
+        to_go = 1 - (len(totals) / episodes if episodes else steps / world.steps)
+    return dict(q), totals
+
+
+class BlankTable(Table):
+    """A table that knows nothing: each state gets a row of zeros when it is first looked up."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    def __missing__(self, state: Hashable) -> dict[Hashable, float]:
+        return self.setdefault(state, dict.fromkeys(self.world.actions(state), 0.0))
+
+
+def plan(
+    state: Any, reward: Any, chance: Any, gamma: float, settled: Callable[..., bool] = np.allclose
+) -> Any:
+    """Value iteration: whoever knows the rules can compute Q without taking a step.
+
+    Q-learning averages the target over the outcomes that happen to occur. Each sweep here takes
+    the exact average, so this gives the right answers to check a learner against.
+
+    Number the states, and list every choice: an action in a state. Choice i is made in `state[i]`,
+    pays `reward[i]` on average, and leads to state j with `chance[i, j]`, or else ends the episode.
+
+    >>> chance = np.array([[0, 0.0],   # in state 0, quit: it pays 1
+    ...                    [0, 0.5],   # in state 0, bet: it pays 0, and half the time we go on
+    ...                    [0, 0.0]])  # in state 1, collect: it pays 10
+    >>> plan(state=[0, 0, 1], reward=[1, 0, 10], chance=chance, gamma=0.8).tolist()
+    [1.0, 4.0, 10.0]
+    """
+    values = np.zeros(np.max(state) + 1)
+    while True:
+        q = td_target(reward, gamma, chance @ values)  # `@` averages over the next states
+        old_values, values = values, np.full_like(values, -np.inf)
+        np.maximum.at(values, state, q)  # each state takes the highest Q of its choices
+        if settled(old_values, values):
+            return q
 
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
@@ -88,172 +210,12 @@ class MazeWorld(World):
         return self.state, self.rewards[mark], mark in "GX", self.clock >= self.time_limit
 
 
-def td_target(reward: Any, discount: float, next_value: Any) -> Any:
-    """A better guess at Q(s, a): one real reward, plus our discounted estimate of the rest.
-
-    >>> td_target(reward=-1, discount=0.5, next_value=10)
-    4.0
-    """
-    return reward + discount * next_value
-
-
-def greedy(row: dict[Hashable, float]) -> Hashable:
-    """The action with the highest Q in one state's row of the table; of equals, the first.
-
-    >>> greedy({"left": -3.0, "right": -1.0})
-    'right'
-    """
-    return max(row, key=row.__getitem__)
-
-
-def update(row: dict[Hashable, float], action: Hashable, target: float, alpha: float) -> None:
-    """Move the action's Q, in place, the fraction `alpha` of the way to the target."""
-    row[action] += alpha * (target - row[action])
-
-
-class BlankTable(Table):
-    """A table that knows nothing: each state gets a row of zeros when it is first looked up."""
-
-    def __init__(self, world: World) -> None:
-        self.world = world
-
-    def __missing__(self, state: Hashable) -> dict[Hashable, float]:
-        return self.setdefault(state, dict.fromkeys(self.world.actions(state), 0.0))
-
-
-def learn_episode(
-    world: World, q: Table, gamma: float, alpha: float, epsilon: float, rng: random.Random
-) -> list[float]:
-    """Q-learning: act, see what happens, and move Q toward the TD target. Returns the rewards.
-
-    Here the random pick is left, which is the goal. Its Q goes half of the way from 0 to -1:
-
-    >>> q = BlankTable(world := MazeWorld("GS."))
-    >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1)), q
-    ([-1.0], {(0, 1): {'left': -0.5, 'right': 0.0}})
-
-    The untried action now looks better, so the agent will try it. That lure works only while the
-    first zeros are higher than the truth. Epsilon explores in any world.
-    """
-    state, rewards = world.reset(rng), []
-    while True:
-        row = q[state]
-        explore = rng.random() < epsilon or not any(row.values())  # all zeros: nothing to exploit
-        action = rng.choice(list(row)) if explore else greedy(row)
-        next_state, reward, terminated, truncated = world.step(action)
-
-        # The clock is no part of the state, so after a time-out the next state still has its value.
-        next_value = 0.0 if terminated else max(q[next_state].values())
-        update(row, action, td_target(reward, gamma, next_value), alpha)
-
-        state = next_state
-        rewards.append(reward)
-        if terminated or truncated:
-            return rewards
-
-
-def q_learning(
-    world: World,
-    gamma: float | None = None,
-    alpha: float | None = None,
-    epsilon: float | None = None,
-    episodes: int | None = None,
-    seed: int = 0,
-) -> tuple[Table, list[float]]:
-    """Learn for many episodes. Returns the table, and the total reward of each episode.
-
-    Unless they are set, epsilon and alpha shrink to 0: epsilon to explore less as we know more, and
-    alpha to average out luck. The curves were found by trial.
-    """
-    gamma = world.gamma if gamma is None else gamma
-    alpha = world.alpha if alpha is None else alpha
-    if not all(0 <= rate <= 1 for rate in (gamma, alpha or 0, epsilon or 0)):
-        raise ValueError("give gamma, alpha and epsilon from 0 to 1.")
-    q, rng, totals = BlankTable(world), random.Random(seed), []
-    steps, to_go = 0, 1.0  # the fraction of the training that remains: 1, later 1/2, at last 0
-    while to_go > 0:
-        alpha_now = to_go**4 if alpha is None else alpha  # 1, later 1/16, at last 0
-        epsilon_now = to_go**2 / 2 if epsilon is None else epsilon  # 1/2, later 1/8, at last 0
-        rewards = learn_episode(world, q, gamma, alpha_now, epsilon_now, rng)
-        totals.append(sum(rewards))
-        steps += len(rewards)
-        to_go = 1 - (len(totals) / episodes if episodes else steps / world.steps)
-    return dict(q), totals
-
-
-def value_iteration(model: Iterable[Sequence[Any]], gamma: float, sweeps: int = 10**6) -> Table:
-    """Compute Q without taking a step, from a model: every action's outcomes and their chances.
-
-    DQN will not need this, but it gives us the right answers. Q-learning averages the target over
-    the outcomes that happen to occur; each sweep here takes the exact average. A model's row is
-    (state, action, reward, next_state, terminated, how often). Below, (10 + 3 * -2) / 4 = 1:
-
-    >>> value_iteration([("s", "bet", 10, "rich", True, 1), ("s", "bet", -2, "poor", True, 3)], 0.9)
-    {'s': {'bet': 1.0}}
-    """
-    if not 0 <= gamma <= 1:
-        raise ValueError("give gamma from 0 to 1.")
-    m = NumberedModel(model)
-    if gamma == 1 and m.reward.max() > 0:  # putting a prize off for ever would tie with fetching it
-        gamma -= 1e-12
-    values = np.zeros(m.n_states)
-    for sweep in range(sweeps):
-        q = td_target(m.reward, gamma, m.mean_next(values))
-        old, values = values, m.highest(q)
-        if sweep % 20 == 0 and m.has_settled(old, values, gamma):
-            return m.table(q)
-    raise ValueError(f"the values had not settled after {sweeps:,} sweeps. Lower gamma.")
-
-
-class NumberedModel:
-    """Bookkeeping, which you can skip: arrays with an entry per state, or per (state, action)."""
-
-    def __init__(self, model: Iterable[Sequence[Any]]) -> None:
-        states: dict[Hashable, int] = {}  # each gets the next number when it first appears
-        pairs: dict[tuple[Hashable, Hashable], int] = {}
-        rows = (
-            (pairs.setdefault((s, a), len(pairs)), r, states.setdefault(s2, len(states)), end, n)
-            for s, a, r, s2, end, n in model
-        )
-        pair, reward, next_state, terminated, often = np.fromiter(rows, np.dtype((float, 5))).T
-        self.pair, self.next_state = pair.astype(int), next_state.astype(int)  # of each row
-        self.state = np.array([states.setdefault(s, len(states)) for s, _ in pairs])  # of each pair
-        self.pairs, self.n_states = list(pairs), len(states)
-        chance = often / np.bincount(self.pair, often)[self.pair]  # bincount adds up a pair's rows
-        self.reward, self.goes_on = (
-            np.bincount(self.pair, chance * reward),
-            chance * (1 - terminated),
-        )
-        self.lowest = np.zeros(self.n_states)  # a state with no actions stays at 0
-        self.lowest[self.state] = -np.inf
-
-    def mean_next(self, values: Any) -> Any:
-        return np.bincount(self.pair, self.goes_on * values[self.next_state])
-
-    def highest(self, q: Any) -> Any:
-        np.maximum.at(values := self.lowest.copy(), self.state, q)
-        return values
-
-    def has_settled(self, old: Any, values: Any, gamma: float) -> bool:
-        """Each value on its own scale, to 9 digits or 6. One that only fades away is set to 0."""
-        speck = 1e-9 * abs(self.reward).min(where=self.reward != 0, initial=1)
-        values[abs(values) < np.minimum(abs(old), speck)] = 0
-        tolerance = (1 - gamma) * (1e-9 if len(self.pair) < 10_000 else 1e-6) + 1e-14
-        return bool(np.all(abs(values - old) <= tolerance * abs(values)))
-
-    def table(self, q: Any) -> Table:
-        table: Table = {}
-        for (state, action), value in zip(self.pairs, q, strict=True):
-            table.setdefault(state, {})[action] = float(value)
-        return table
-
-
 def why_not_the_lander(bins: int = 20) -> str:
     """Chapter 4 lands a spacecraft. Round its state coarsely, and a soft touchdown shares its row
     with a crash. Round it finely, and almost every state is new. We need a function that gives
     similar states similar values: the network of chapter 2, `nn.py`.
     """
-    rows, steps = bins**6 * 2**2, 400_000
+    rows, steps = bins**6 * 2**2, World.steps
     return (
         f"Why not a table for the lander? Cut each of its 6 measurements into {bins} bins, add\n"
         f"its 2 leg contacts, and there are {rows:,} rows. A run of {steps:,} steps could visit\n"
@@ -261,8 +223,16 @@ def why_not_the_lander(bins: int = 20) -> str:
     )
 
 
+# The lesson ends here. The rest leads to the tools for your own problems: see docs/tabular.md.
+
+
+def value_iteration(rows: Iterable[Any], gamma: float, sweeps: int = 10**6) -> Table:
+    """`plan`, for rows of (state, action, reward, next_state, terminated, how often)."""
+    table: Table = import_module("plumbing.tabular.planning").solve(rows, gamma, sweeps)
+    return table
+
+
 def __getattr__(name: str) -> Any:
-    """The ways to bring a problem of your own, which docs/tabular.md describes."""
     if name in ("Model", "collect", "from_function", "from_gymnasium", "from_maze", "read_table"):
         return getattr(import_module("plumbing.tabular"), name)
     raise AttributeError(f"module 'tabular_q' has no attribute {name!r}")
