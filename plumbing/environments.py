@@ -1,18 +1,200 @@
-"""Make the user's environment from an id, a class, a function or an object."""
+"""Make the user's environment from an id, a class, a function or an object, and check it."""
 
 import importlib
+import inspect
+import math
+import random
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+from gymnasium import spaces, wrappers
 
 from plumbing.errors import InputError
 
 Env = gym.Env[Any, Any]
+STEP_CAP = 10_000  # for an environment with no time limit, where a bad policy would never finish
+KEEP_REWARDS: Any = gym.ObservationWrapper, gym.ActionWrapper, wrappers.FrameStackObservation
+KEEP_REWARDS += wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
+KEEP_REWARDS += (wrappers.RecordEpisodeStatistics,)
+API = (
+    "not one gymnasium.Env whose reset(seed=None, options=None) returns (observation, info) and "
+    "whose step returns (observation, reward, terminated, truncated, info)"
+)
+
+
+def imported(name: Any) -> Any:
+    """What `module:thing` names, if the module has such a thing. Otherwise `name` as it is."""
+    if not isinstance(name, str) or ":" not in name:
+        return name
+    module, _, thing = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # an installed command does not look here by itself
+    try:
+        return getattr(importlib.import_module(module.strip(".") or "?"), thing, name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{name}: {error}. For Thing in mine.py, write mine:Thing.") from None
+
+
+def name_of(thing: Any) -> str:
+    """How a saved run names an agent's class or an environment."""
+    if isinstance(thing, str):
+        return thing.removeprefix("gymnasium:")
+    if hasattr(thing, "__qualname__"):
+        return f"{thing.__module__}:{thing.__name__}"
+    inner = getattr(thing, "unwrapped", thing)
+    return f"<{getattr(getattr(inner, 'spec', None), 'id', type(inner).__name__)} object>"
+
+
+def make(source: Any, args: Mapping[str, Any], seed: int = 0, draw: bool = False) -> "Checked":
+    """What Gymnasium objects to gets one line. An error in the user's code keeps its traceback."""
+    name, source = name_of(source), imported(source)
+    try:
+        return Checked(name, source, deepcopy(dict(args)), seed, draw)
+    except Exception as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        raiser = frame.f_globals.get("__name__", "").partition(".")[0]
+        if isinstance(error, InputError) or raiser not in ("gymnasium", "plumbing"):
+            raise
+        cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
+        remedy = "Check --env (an id, module:Name-v0 or module:function) and --env-arg."
+        if isinstance(error, gym.error.DependencyNotInstalled) and "ox2" in cause:
+            cause, remedy = "Box2D or pygame does not import", "pip install -r requirements.txt"
+        raise InputError(f"cannot use {name}: {cause}. {remedy}") from error
+
+
+def build(source: Any, args: dict[str, Any], draw: bool) -> Env:
+    takes = inspect.signature(source).parameters if draw and callable(source) else ()
+    if draw and (isinstance(source, str) or "render_mode" in takes):
+        args["render_mode"] = "rgb_array"
+    if isinstance(source, str):
+        return gym.make(source, **{"disable_env_checker": True, **args})
+    limit = args.pop("max_episode_steps", None)
+    env = source(**args) if callable(source) or args else source
+    if not isinstance(env, gym.Env):
+        raise TypeError(f"it gives a {type(env).__name__}, {API}")
+    return env if limit is None else wrappers.TimeLimit(env, limit)
+
+
+class Checked(gym.Wrapper[Any, Any, Any, Any]):
+    """An environment that repeats itself, ends, and gives only what a learner can use."""
+
+    def __init__(self, name: str, source: Any, args: Any, seed: int, draw: bool) -> None:
+        self.name, self.is_ours = name, not isinstance(source, gym.Env)
+        self.generators: Any = random.getstate(), np.random.get_state()
+        seed_generators(seed)  # in case a layout is drawn from them
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # what would do harm is refused, in `check`
+            env = build(source, args, draw)
+            self.cap = None if env.has_wrapper_attr("_max_episode_steps") else STEP_CAP
+            super().__init__(wrappers.TimeLimit(env, self.cap) if self.cap else env)
+            self.probe(wrappers.PassiveEnvChecker(env))
+        spec, self.old_mode = env.unwrapped.spec, env.unwrapped.render_mode
+        if isinstance(source, str) and spec:  # with its version, however it was typed
+            self.name = name[: name.rfind(":") + 1] + spec.id
+        self.threshold = threshold_of(env.unwrapped if isinstance(source, str) else env)
+        self.is_lander = type(env.unwrapped).__name__ == "LunarLander"
+        self.set_mode("rgb_array" if draw else self.old_mode)
+
+    def probe(self, env: Env) -> None:
+        match env.reset(seed=0):
+            case (observation, dict(info)):
+                self.masked = "action_mask" in info
+                self.check(observation, 0.0, False, info)
+            case _:
+                raise TypeError(f"it is {API}")
+        env.action_space.seed(0)
+        _, _, _, _, _ = env.step(random_action(env.action_space, info))
+
+    def reset(self, **arguments: Any) -> Any:
+        if arguments.get("seed") is not None:
+            seed_generators(arguments["seed"] % 2**32)
+        observation, info = self.env.reset(**arguments)
+        self.check(observation, 0.0, False, info)
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        reward = self.check(observation, reward, terminated, info)
+        return observation, reward, terminated, truncated, info
+
+    def check(self, observation: Any, reward: Any, terminated: bool, info: Any) -> float:
+        """Returns the reward as a plain number."""
+        if not isinstance(reward, float | int) and np.size(reward) == 1:
+            reward = np.asarray(reward, float).item()
+        if not (isinstance(reward, float | int) and math.isfinite(reward)):
+            fault = f"the reward {reward}, not one finite number"
+        elif not fits(self.observation_space, observation):
+            fault = f"the observation {observation!r:.200}, not finite or outside its space, "
+            fault += f"{self.observation_space!r:.200}"
+        elif not terminated and not self.mask_fits(info.get("action_mask")):
+            fault = f"the action_mask {info.get('action_mask')!r:.200}. From reset until the "
+            fault += "episode terminates, it needs a 0 or 1 for each action, and at least one 1"
+        else:
+            return float(reward)
+        raise InputError(f"{self.name} gave {fault}. Mend the environment.")
+
+    def mask_fits(self, mask: Any) -> bool:
+        if not self.masked:
+            return mask is None
+        flags = np.asarray(mask)
+        is_a_row = flags.shape == (getattr(self.action_space, "n", 0),)
+        return is_a_row and {1} <= set(flags.tolist()) <= {0, 1}
+
+    def set_mode(self, mode: str | None) -> None:
+        with suppress(AttributeError):  # a property that cannot be set
+            self.unwrapped.render_mode = mode
+
+    def close(self) -> None:
+        """An object stays open for its owner, and the global generators go on where they were."""
+        self.set_mode(self.old_mode)
+        random.setstate(self.generators[0])
+        np.random.set_state(self.generators[1])
+        if self.is_ours:
+            self.env.close()
+
+
+def seed_generators(seed: int) -> None:
+    """Many environments roll their dice with these, and not with `self.np_random`."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def fits(space: gym.Space[Any], x: Any) -> bool:
+    """Like `x in space`, except that the bounds of a Box are often loose, and do not matter."""
+    match space:
+        case spaces.Box() | spaces.MultiBinary():
+            return np.size(x) == math.prod(space.shape) and math.isfinite(np.vdot(x, x))
+        case spaces.Discrete() if type(x) is int:
+            return bool(0 <= x - space.start < space.n)
+        case spaces.Tuple():
+            return len(x) == len(space) and all(map(fits, space, x))
+        case spaces.Dict():
+            return all(key in x and fits(part, x[key]) for key, part in space.items())
+    return x in space
+
+
+def random_action(space: Any, info: Mapping[str, Any]) -> Any:
+    return space.sample(np.array(info["action_mask"], np.int8) if "action_mask" in info else None)
+
+
+def threshold_of(env: Any) -> float | None:
+    """A wrapper that may change the rewards voids the threshold of the environment beneath it."""
+    if (own := getattr(env, "reward_threshold", None)) is not None:
+        return float(own)
+    if isinstance(env, gym.Wrapper):
+        return threshold_of(env.env) if isinstance(env, KEEP_REWARDS) else None
+    return getattr(env.spec, "reward_threshold", None)
+
+
 OLD_API = (
     "it has the old gym API. Subclass gymnasium.Env, make reset(seed=None, options=None) return "
     "(state, info), and make step return (state, reward, terminated, truncated, info)."
@@ -27,36 +209,11 @@ REMEDIES = {  # by the words of the error
 }
 
 
-def imported(name: Any) -> Any:
-    """What `module:thing` names, if the module has such a thing. Otherwise `name` as it is."""
-    if not isinstance(name, str) or ":" not in name:
-        return name
-    module, _, thing = name.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # an installed command does not look here by itself
-    if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
-        raise InputError(f"cannot import {module!r}. For Thing in mine.py, write mine:Thing.")
-    try:
-        return getattr(importlib.import_module(module), thing, name)
-    except ModuleNotFoundError as error:
-        raise InputError(f"cannot import {name}: {error}. Check the name, or install it.") from None
-
-
-def name_of(thing: Any) -> str:
-    """How a saved run names an agent's class or an environment."""
-    if isinstance(thing, str):
-        return thing.removeprefix("gymnasium:")
-    if hasattr(thing, "__qualname__"):
-        return f"{thing.__module__}:{thing.__name__}"
-    inner = getattr(thing, "unwrapped", thing)
-    return f"<{getattr(getattr(inner, 'spec', None), 'id', type(inner).__name__)} object>"
-
-
 def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
     """The environment as its author wrote it, with errors that say what to do."""
     name, source, env = name_of(source), imported(source), None
     try:
-        env = build(source, dict(args))
+        env = build_stock(source, dict(args))
         if not has_new_api(env):
             raise InputError(OLD_API)
         return env
@@ -78,7 +235,7 @@ def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
         raise InputError(f"cannot make {name}: {remedy or cause}") from error
 
 
-def build(source: Any, args: dict[str, Any]) -> Env:
+def build_stock(source: Any, args: dict[str, Any]) -> Env:
     if isinstance(source, str):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG

@@ -1,12 +1,14 @@
-"""End in good order. Bad input gets one line with its cause and remedy, and no traceback."""
+"""Talk to the user: flags, progress, and for bad input one line with its cause and remedy."""
 
 import argparse
 import ast
 import importlib.util
 import io
+import shutil
 import signal
 import sys
 import threading
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
@@ -109,3 +111,28 @@ def key_value(text: str) -> tuple[str, object]:
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as KEY=VALUE, such as enable_wind=True")
     return key, literal(value)
+
+
+class Progress:
+    """One line that updates in place in a terminal or a notebook, and a few lines elsewhere."""
+
+    def __init__(self, total: float, done: float = 0, quiet: bool = False) -> None:
+        self.total, self.first, self.shown, self.quiet = total, done, done, quiet
+        self.live = sys.stdout.isatty() or "ipykernel" in sys.modules
+        self.began = self.shown_at = time.monotonic()
+
+    def due(self, done: float) -> bool:
+        waited, tenth = time.monotonic() - self.shown_at, self.total / 10
+        return waited > 0.1 if self.live else done // tenth > self.shown // tenth or waited > 10
+
+    def show(self, done: float, text: str) -> None:
+        self.shown, self.shown_at = done, time.monotonic()
+        pace = (self.shown_at - self.began) / max(done - self.first, 1e-9)
+        minutes, seconds = divmod(round(pace * max(self.total - done, 0)), 60)
+        self.say(f"{text}  {minutes}:{seconds:02} left", stays=False)
+
+    def say(self, text: str, stays: bool = True) -> None:
+        width = shutil.get_terminal_size().columns - 1 if self.live else 0
+        line = text.ljust(width) + "\n" if stays or not width else text[:width].ljust(width) + "\r"
+        if not self.quiet:
+            print(line, end="", flush=True)
