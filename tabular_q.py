@@ -25,7 +25,7 @@ knowledge spreads backward from the goal. Run `python tabular_q.py` to see it.
 """
 
 import random
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -143,16 +143,12 @@ class BlankTable(Table):
         return self.setdefault(state, dict.fromkeys(self.world.actions(state), 0.0))
 
 
-def plan(
-    state: Any, reward: Any, chance: Any, gamma: float, settled: Callable[..., bool] = np.allclose
-) -> Any:
+def plan(state: Any, reward: Any, chance: Any, gamma: float, settled: Any = np.allclose) -> Any:
     """Value iteration: whoever knows the rules can compute Q without taking a step.
 
-    Q-learning averages the target over the outcomes that happen to occur. Each sweep here takes
-    the exact average, so this gives the right answers to check a learner against.
-
-    Number the states, and list every choice: an action in a state. Choice i is made in `state[i]`,
-    pays `reward[i]` on average, and leads to state j with `chance[i, j]`, or else ends the episode.
+    Q-learning averages the target over the outcomes that happen to occur; a sweep here takes the
+    exact average. The rules list every choice, an action in a state: choice i is made in state[i],
+    pays reward[i] on average, and leads to state j with chance[i, j], or else ends the episode.
 
     >>> chance = np.array([[0, 0.0],   # in state 0, quit: it pays 1
     ...                    [0, 0.5],   # in state 0, bet: it pays 0, and half the time we go on
@@ -223,18 +219,17 @@ def why_not_the_lander(bins: int = 20) -> str:
     )
 
 
-# The lesson ends here. The rest leads to the tools for your own problems: see docs/tabular.md.
+def value_iteration(rows: Iterable[Any], gamma: float) -> Table:
+    """`plan` for your own rows. From here on are the tools of docs/tabular.md, and no lesson."""
+    from plumbing.tabular.planning import Model
 
-
-def value_iteration(rows: Iterable[Any], gamma: float, sweeps: int = 10**6) -> Table:
-    """`plan`, for rows of (state, action, reward, next_state, terminated, how often)."""
-    table: Table = import_module("plumbing.tabular.planning").solve(rows, gamma, sweeps)
-    return table
+    return (rows if isinstance(rows, Model) else Model(rows)).solve(gamma)
 
 
 def __getattr__(name: str) -> Any:
     if name in ("Model", "collect", "from_function", "from_gymnasium", "from_maze", "read_table"):
-        return getattr(import_module("plumbing.tabular"), name)
+        module = {"Model": "planning", "read_table": "tables"}.get(name, "worlds")
+        return getattr(import_module(f"plumbing.tabular.{module}"), name)
     raise AttributeError(f"module 'tabular_q' has no attribute {name!r}")
 
 

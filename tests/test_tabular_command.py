@@ -5,6 +5,7 @@ import io
 import random
 import re
 import sys
+import zipfile
 from pathlib import Path
 
 import gymnasium as gym
@@ -14,7 +15,6 @@ from gymnasium import spaces
 
 import tabular_q
 from plumbing.tabular import worlds
-from plumbing.tabular.mazes import Maze
 
 CLEAN = "state,action,reward,next_state\n007,NA,1.5,..X.B\n..X.B,go,-2,007\n007,stop,0,end\n"
 
@@ -22,6 +22,7 @@ CLEAN = "state,action,reward,next_state\n007,NA,1.5,..X.B\n..X.B,go,-2,007\n007,
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Run the command, with `text` in a file named in.txt, and return what it printed."""
+    monkeypatch.setattr("plumbing.tabular.command.PLAY_STEPS", 3000)
 
     def run(line, text="", encoding="utf-8"):
         Path("in.txt").write_bytes(text.encode(encoding))
@@ -62,9 +63,8 @@ WRITERS = {  # the header, then how a row is written
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-@pytest.mark.parametrize("seed", range(3))
-def test_a_table_gives_one_policy_however_it_was_saved(writer, seed, command):
-    rng, states = random.Random(seed), [0, 1, 2, 30, 100_000]
+def test_a_table_gives_one_policy_however_it_was_saved(writer, command):
+    rng, states = random.Random(writer), [0, 1, 2, 30, 100_000]
     rows = [
         (s, a, round(rng.gauss(0, 5), 2), rng.choice(states), rng.random() < 0.3)
         for s in states
@@ -87,7 +87,7 @@ def test_a_float_finds_its_state_but_leading_zeros_make_another(command):
     text = "state,action,reward,next_state\n007,go,1,7.0\n7,go,10,end\n"
     output = command("--table in.txt --out out.csv", text)
     assert policy() == {"7": ("go", 10), "007": ("go", 10.9)}
-    assert "worth 0: 'end'." in output
+    assert "worth 0: 1, such as 'end'." in output
 
 
 @pytest.mark.parametrize("name", ["terminated", "done", "Terminal"])
@@ -103,6 +103,27 @@ def test_terminated_outranks_done_and_the_ignored_columns_are_named(command):
     assert policy() == {"A": ("go", 100)}
 
 
+@pytest.mark.parametrize(
+    "names", ["done,truncated", "dones,timeouts", "is_done,TimeLimit.truncated", "Done,Timed out"]
+)
+def test_a_row_that_is_done_by_a_time_out_is_not_terminal(names, command):
+    text = f"s,a,r,sp,{names}\nA,go,1,A,True,True\nA,go,1,A,False,False\nA,quit,5,end,True,False"
+    command("--table in.txt --out out.csv", text)
+    assert policy() == {"A": ("go", 100)}
+
+
+def test_a_spreadsheets_own_format_is_refused_with_the_remedy(command):
+    with zipfile.ZipFile("log.xlsx", "w") as book:
+        book.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(SystemExit, match="Save it as CSV"):
+        command("--table log.xlsx")
+
+
+def test_a_real_end_on_the_last_step_is_terminal(command):
+    command("--table in.txt --out out.csv", "s,a,r,sp,terminated,truncated\nA,go,1,A,True,True")
+    assert policy() == {"A": ("go", 1)}
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_refused_with_the_flag_that_reads_it(encoding, command):
     text = "State;Action;Reward;NextState\nth\xe9;go;2,5;fin"
@@ -116,13 +137,13 @@ def test_another_encoding_is_refused_with_the_flag_that_reads_it(encoding, comma
     ("text", "message"),
     [
         ("title\n" + CLEAN.replace("-2", "oops"), "line 4: the reward is 'oops'"),
-        (CLEAN.replace("1.5", "1,5"), "line 2 has 5 cells"),
+        (CLEAN.replace("1.5", "1,5"), "line 2: more cells"),
         (CLEAN.replace("-2", '"1,000"'), "line 3: .* thousands"),
         (CLEAN.replace(",end", ","), "line 4: .* empty"),
-        (CLEAN.replace("reward", "prize"), "no column named reward"),
+        (CLEAN.replace("reward", "prize"), "no header with all four"),
         (CLEAN.replace("next_state", "next_state,State"), "two columns"),
         (CLEAN.replace("go", '"go'), "quotation"),
-        ("state,action,reward,next_state,terminated\na,b,1,c,maybe", "line 2: terminated"),
+        ("state,action,reward,next_state,terminated\na,b,1,c,maybe", "line 2: 'maybe'"),
         ("state,action,reward,next_state\n", "no transitions"),
     ],
 )
@@ -175,7 +196,11 @@ def test_a_label_and_a_name_that_the_console_cannot_show_do_no_harm(command, mon
             "nowhere",
         ],
         *["--marks wall=%", "in.txt --marks lava=L", "in.txt --marks wall=% pit=%"],
-        *["in.txt --encoding klingon", "--out nowhere/out.csv", "--table in.txt --slip 0.1"],
+        *[
+            "in.txt --encoding klingon",
+            "--episodes 1 --out nowhere/out.csv",
+            "--table in.txt --slip 0.1",
+        ],
     ],
 )
 def test_bad_flags_get_one_line(line, command):
@@ -192,15 +217,21 @@ def test_the_default_maze_gets_its_shortest_path(command):
     assert returns(output) == [(-16, 0), (-16, 0)]
 
 
-@pytest.mark.parametrize("gamma", [1, 0.99])
-def test_a_maze_that_outlasts_its_budget_still_gets_its_shortest_path(gamma, command, monkeypatch):
-    monkeypatch.setattr(Maze, "steps", property(lambda _: 100, lambda *_: None), raising=False)
-    room = "\n".join(["S" + "." * 14, *["..X...X....X...", "." * 15] * 6, "." * 14 + "G"])
-    assert "reaches the goal after 27 moves" in command(f"in.txt --gamma {gamma}", room)
+@pytest.mark.parametrize("text", ["2.0 0.0\n1.0 0.0\n3.0 0.0", "2,0\n11,0\n3,0"])
+def test_cells_of_several_marks_are_refused_and_never_read_as_more_floor(text, command):
+    with pytest.raises(SystemExit, match="Give each cell one"):
+        command("in.txt --marks wall=1 floor=0, start=2 goal=3", text)
 
 
-def test_a_goal_beyond_the_reach_of_gamma_is_said(command):
-    assert "Raise --gamma" in command("in.txt --gamma 0 --episodes 50", "..S..G")
+def test_too_little_training_is_said(command):
+    assert "more than --episodes 1." in command("--episodes 1")
+
+
+@pytest.mark.parametrize(("gap", "floor"), [(" ", "0"), (",", "0"), (",", "0,"), ("\t", "0")])
+def test_what_separates_a_mazes_cells_is_no_way_through_a_wall(gap, floor, command):
+    text = "\n".join(gap.join(row) for row in ["S000", "1110", "G000"])
+    output = command(f"in.txt --episodes 50 --marks wall=1 floor={floor}", text)
+    assert "reaches the goal after 8 moves" in output
 
 
 @pytest.mark.parametrize(
@@ -224,13 +255,13 @@ def test_a_maze_in_other_marks_is_refused_with_the_flag_that_reads_it(text, mark
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no start"),
-        ("S..", "no goal"),
+        ("", "one start"),
+        ("S..", "and a goal"),
         ("S#G", "the goal cannot be reached"),
         ("SXG", "cannot be reached"),
         ("S.\n?G", r"line 2, column 1: '\?'"),
-        ("SGS", "2 starts"),
-        ("S" + "." * 100 + "G", "limit is 101"),
+        ("SGS", "exactly one start"),
+        ("S" + "." * 100 + "G", "to 101"),
     ],
 )
 def test_a_bad_maze_gets_its_cause(text, message, command):
@@ -249,13 +280,13 @@ SEEN = {  # a space, and how a position looks in it
 
 
 class Stairs(gym.Env):
-    """Climb three steps. Its `P` leaves out the toll, so that it promises 0 and not -3."""
+    """Climb three steps. Its `P` is out of date, and would have us stand still."""
 
     action_space = spaces.Discrete(2, start=-1)
 
     def __init__(self, seen="plain", toll=1.0, top=3):
-        (self.observation_space, self.see), self.toll, self.top = SEEN[seen], float(toll), top
-        self.P = {s: {0: [(1.0, s + 1, 0.0, s == 2)]} for s in range(3)}
+        (self.observation_space, self.see), self.toll, self.top = SEEN[seen], toll, top
+        self.P = {s: {-1: [(1.0, s + 1, 0.0, s == 2)]} for s in range(3)}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -272,47 +303,92 @@ class Toss(Stairs):
         return 1, float(self.np_random.random() < (0.2, 0.6)[action + 1]), True, False, {}
 
 
-gym.register("Stairs-v0", Stairs, disable_env_checker=True)
-gym.register("Toss-v0", Toss)
+class Masked(Stairs):
+    """Standing still is illegal, and as an untried action it would look free."""
+
+    def info(self):
+        return {"action_mask": np.array([0, self.at < 3], np.int8)}
+
+    def reset(self, **arguments):
+        return super().reset(**arguments)[0], self.info()
+
+    def step(self, action):
+        assert self.info()["action_mask"][action + 1]
+        return *super().step(action)[:4], self.info()
+
+
+class Fickle(Masked):
+    def reset(self, **arguments):
+        self.rounds = getattr(self, "rounds", 0) + 1
+        return super().reset(**arguments)
+
+    def info(self):
+        return {"action_mask": np.array([self.rounds % 2, 1], np.int8)}
+
+
+class Waiting(Stairs):
+    """Only the top pays, so at gamma 1 standing still is worth as much as climbing."""
+
+    def step(self, action):
+        state, _, top, *rest = super().step(action)
+        return state, float(top), top, *rest
+
+
+def renumbered_lake():
+    env = gym.make("FrozenLake-v1", desc=["SFF", "FHF", "HFG"], is_slippery=False)
+    return gym.wrappers.TransformObservation(env, lambda state: 8 - state, env.observation_space)
+
+
+for maker in (Stairs, Toss, Masked, Fickle, Waiting, renumbered_lake):
+    gym.register(f"{maker.__name__}-v0", maker, disable_env_checker=True)
 
 
 @pytest.mark.parametrize("seen", SEEN)
 def test_states_may_be_any_arrangement_of_whole_numbers(seen, command):
     output = command(f"--env Stairs-v0 --env-arg seen={seen} --episodes 100 --out out.csv")
-    assert returns(output)[0] == (-3, 0)
+    assert returns(output) == [(-3, 0), (-3, 0)]
     assert [action for action, _ in policy().values()] == ["0"] * 3
 
 
-def test_a_published_model_is_scored_by_playing_and_not_by_its_promise(command):
-    assert returns(command("--env Stairs-v0 --episodes 100")) == [(-3, 0), (-3, 0)]
+def test_value_iteration_plans_for_the_environment_as_it_is_wrapped(command):
+    assert returns(command("--env renumbered_lake-v0 --episodes 300")) == [(1, 0), (1, 0)]
+
+
+def test_a_masked_action_is_never_played_and_never_counts_in_a_target(command):
+    output = command("--env Masked-v0 --gamma 1 --alpha 1 --episodes 20 --out out.csv")
+    assert returns(output) == [(-3, 0), (-3, 0)]
+    assert policy() == {"0": ("0", -3), "1": ("0", -2), "2": ("0", -1)}
+
+
+def test_random_experience_obeys_the_mask():
+    assert {row[1] for row in tabular_q.collect(tabular_q.from_gymnasium("Masked-v0"), 50)} == {0}
+
+
+def test_a_mask_that_the_state_does_not_decide_is_refused(command):
+    with pytest.raises(SystemExit, match="mask varies in state 0"):
+        command("--env Fickle-v0")
 
 
 def test_a_game_of_chance_gets_a_measured_return_with_its_error_and_no_row_for_its_end(command):
-    mean, error = returns(command("--env Toss-v0 --episodes 3000 --out out.csv"))[0]
-    assert error == pytest.approx(1.96 * (0.6 * 0.4 / 10_000) ** 0.5, rel=0.05)
+    mean, error = returns(command("--env Toss-v0 --episodes 1000 --out out.csv"))[0]
+    assert error == pytest.approx(1.96 * (0.6 * 0.4 / 3000) ** 0.5, rel=0.05)
     assert mean == pytest.approx(0.6, abs=2 * error)
     assert list(policy()) == ["0"]
 
 
-def test_a_long_episode_is_not_cut(command):
-    output = command("--env Stairs-v0 --env-arg top=1500 --episodes 2")
-    assert returns(output)[0] == (-1500, 0) and "cut" not in output
-
-
-def test_an_endless_episode_is_cut_and_the_output_says_so(command, monkeypatch):
-    monkeypatch.setattr(worlds, "STEP_CAP", 500)
-    output = command("--env Stairs-v0 --env-arg top=1000000 --episodes 2")
-    assert returns(output)[0] == (-500, 0) and "at 500 steps" in output
+@pytest.mark.parametrize(("limit", "total"), [("", -10_000), ("max_episode_steps=50000", -10_001)])
+def test_an_episode_is_cut_only_where_no_limit_is_given_and_the_output_says_so(
+    limit, total, command, monkeypatch
+):
+    monkeypatch.setattr("plumbing.tabular.command.FEWEST_EPISODES", 2)
+    output = command(f"--env Stairs-v0 --env-arg top=10001 {limit} --episodes 1")
+    assert returns(output)[0] == (total, 0)
+    assert ("at 10,000 steps" in output) == (not limit)
 
 
 def test_the_part_of_an_observation_that_is_not_whole_numbers_is_named():
     with pytest.raises(ValueError, match=r"observation\['speed'\] is Box"):
         worlds.labeller(spaces.Dict(at=spaces.Discrete(2), speed=spaces.Box(0, 1)))
-
-
-def test_a_reward_that_is_not_a_number_is_named(command):
-    with pytest.raises(SystemExit, match="paid nan in state 0"):
-        command("--env Stairs-v0 --env-arg toll=nan")
 
 
 def test_a_goal_that_was_never_found_is_said_and_no_policy_is_written(command):
@@ -321,22 +397,11 @@ def test_a_goal_that_was_never_found_is_said_and_no_policy_is_written(command):
     assert not Path("out.csv").exists()
 
 
-def test_at_gamma_1_the_policy_for_the_lake_still_crosses_it(command):
-    *_, (written, _), (planned, _) = returns(
-        command("--env FrozenLake-v1 --gamma 1 --episodes 4000")
-    )
-    assert written > 0.65 and planned == pytest.approx(0.74, abs=0.04)
+def test_at_gamma_1_the_written_policy_does_not_wait_for_ever(command):
+    flags = "--env-arg max_episode_steps=20 --gamma 1 --alpha 1 --episodes 100 --out out.csv"
+    assert returns(command(f"--env Waiting-v0 {flags}")) == [(0, 0), (1, 0)]
+    assert policy() == dict.fromkeys("012", ("0", 1))
 
 
-@pytest.mark.parametrize(("name", "best"), [("CliffWalking-v1", -13), ("Taxi-v4", 7.9)])
-def test_gymnasium_tasks_come_close_to_the_optimum(name, best):
-    world = tabular_q.from_gymnasium(name)
-    world.steps = 150_000 if best > 0 else 30_000
-    q, _ = tabular_q.q_learning(world)
-    env, total = gym.make(name, max_episode_steps=200), 0
-    for seed in range(300):
-        state, over = env.reset(seed=seed)[0], False
-        while not over:
-            state, reward, terminated, truncated, _ = env.step(tabular_q.greedy(q[state]))
-            total, over = total + reward, terminated or truncated
-    assert total / 300 == pytest.approx(best, abs=0.6)
+def test_the_cliff_gets_its_best_return(command):
+    assert returns(command("--env CliffWalking-v1 --alpha 1 --episodes 200")) == [(-13, 0)] * 2

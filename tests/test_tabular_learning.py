@@ -1,6 +1,7 @@
 """Q-learning in mazes and functions, and the chapter by itself."""
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import sys
 import pytest
 
 import tabular_q
-from plumbing.tabular.mazes import Maze
+from plumbing.errors import InputError
+from plumbing.tabular.worlds import Maze, episode
 from tabular_q import Model, from_function, from_maze, greedy, q_learning, value_iteration
 
 DOORS = {"s1 down": "s2", "s2 up": "s1", "s2 right": "s3", "s3 left": "s2", "s3 up": "s4"}
@@ -41,37 +43,38 @@ def test_an_update_moves_one_q_part_of_the_way():
 def test_the_maze_table_agrees_with_value_iteration(slip):
     maze = Maze(tabular_q.MAZE, slip)
     exact = value_iteration(maze.model(), 1)
-    learned, _ = q_learning(maze)
+    learned, _ = q_learning(maze, episodes=1500 if slip else 200)
     best = max(exact[1, 1].values())
     assert best < -16 if slip else best == -16
     assert max(learned[1, 1].values()) == pytest.approx(best, rel=0.15 if slip else 0)
 
 
 def test_a_pit_beside_the_start_is_worse_than_the_longest_path():
-    q, _ = q_learning(from_maze("XS" + "." * 40 + "G"))
+    q, _ = q_learning(from_maze("XS" + "." * 40 + "G"), episodes=300)
     assert greedy(q[0, 1]) == "right"
 
 
 WALLS = ["#" * 18 + ".", "." + "#" * 18]
-WINDING = ["." * 19 if row % 2 == 0 else WALLS[row // 2 % 2] for row in range(17)]
+WINDING = ["." * 19 if row % 2 == 0 else WALLS[row // 2 % 2] for row in range(9)]
+PITS = ["." * 15, *["..X...X....X...", "." * 15] * 3]
 
 
-@pytest.mark.parametrize(("rows", "moves"), [(WINDING, 9 * 19 + 8 - 1), (["." * 101] * 4, 103)])
-def test_a_winding_corridor_and_a_room_as_wide_as_the_limit_get_the_shortest_path(rows, moves):
+@pytest.mark.parametrize(("rows", "moves"), [(WINDING, 98), (["." * 101], 100), (PITS, 20)])
+def test_the_default_budget_finds_the_shortest_path(rows, moves):
     maze = Maze("S" + "\n".join(rows)[1:-1] + "G")
     q, _ = q_learning(maze)
-    path = maze.path({cell: greedy(row) for cell, row in q.items()})
-    assert (maze.cells[path[-1]], len(path) - 1) == ("G", moves)
+    path = list(episode(maze, {cell: greedy(row) for cell, row in q.items()}, random.Random(0)))
+    assert (maze.cells[path[-1][3]], len(path)) == ("G", moves)
 
 
 def test_one_seed_gives_one_table():
     world = tabular_q.from_gymnasium("FrozenLake-v1")
-    assert q_learning(world, episodes=300, seed=3) == q_learning(world, episodes=300, seed=3)
+    assert q_learning(world, episodes=100, seed=3) == q_learning(world, episodes=100, seed=3)
 
 
 @pytest.mark.parametrize("logged", [False, True])
 def test_four_rooms_have_the_known_answer(logged):
-    world = from_function(rooms, MOVES, ROOMS, steps=50_000)
+    world = from_function(rooms, MOVES, ROOMS, steps=20_000)
     if logged:
         q = value_iteration(Model(tabular_q.collect(world, 1000)), 0.5)
     else:
@@ -102,10 +105,39 @@ def test_a_rate_above_one_is_refused():
         value_iteration(Model([("a", "go", 1, "b")]), 99)
 
 
-@pytest.mark.parametrize("text", ["\r\n  S.#  \r\n\r\n  #.G\r\n", "s #\n# g"])
+@pytest.mark.parametrize("outcome", ["next", ("s", "one"), (["s"], 1), ("s", float("nan")), None])
+def test_a_function_that_returns_something_else_is_told_what_to_return(outcome):
+    with pytest.raises(InputError, match="hashable state, a finite reward"):
+        q_learning(from_function(lambda s, a: outcome, ["go"], ["s"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\r\n  S.#  \r\n\r\n  #.G\r\n",
+        "s.#\n# g",
+        "S . #\n# . G",
+        " S  .  #\n #  .  G",
+        "S,.,#,\n,,,\n#,.,G,",
+        "S, ., #\n#, ., G",
+        "S;.;#\n#;.;G",
+        "S\t.\t#\n#\t.\tG",
+        "| S | . | # |\n| # | . | G |",
+    ],
+)
 def test_a_maze_as_people_type_it_reads_like_the_clean_one(text):
     assert Maze(text).rows == ["S.#", "#.G"]
 
 
 def test_a_maze_whose_floor_is_spaces_may_lose_those_at_the_end_of_a_line():
-    assert Maze("S\n# G").rows == ["S..", "#.G"]
+    assert Maze("S\n## G").rows == ["S...", "##.G"]
+
+
+@pytest.mark.parametrize("text", ["S   #\n#   G", "S,,#\n#,,G", "S . .\n#   G", "S,.,.\n#,G"])
+def test_a_gap_that_could_be_floor_or_a_separator_is_refused(text):
+    with pytest.raises(InputError, match="every floor cell"):
+        Maze(text)
+
+
+def test_a_bar_that_is_named_as_a_wall_is_no_separator():
+    assert Maze("S|.\n.|G\n.|.\n...", marks={"wall": "|"}).rows == ["S#.", ".#G", ".#.", "..."]

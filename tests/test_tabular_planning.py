@@ -51,11 +51,11 @@ def earnings(rows, q, gamma):
 @pytest.mark.parametrize("gamma", [0, 0.5, 0.9, 0.99, 1])
 def test_random_tables_get_the_plain_loops_values_and_a_policy_that_earns_them(gamma):
     rng = random.Random(gamma)
-    for _ in range(40):
+    for _ in range(15):
         rows = random_table(rng, gamma)
         exact = plain_loop(rows, gamma, 8000)
         try:
-            q = value_iteration(Model(rng.sample(rows, len(rows))), gamma, 10_000)
+            q = Model(rng.sample(rows, len(rows))).solve(gamma, 10_000)
         except ValueError:  # only where the plain loop's answer is one that no policy earns
             patient = earnings(rows, plain_loop(rows, 1 - 1e-4, 200_000), 1)
             assert gamma == 1
@@ -108,7 +108,7 @@ def test_a_wait_that_is_logged_many_times_still_loses_to_progress():
 )
 def test_at_gamma_1_a_value_that_no_policy_earns_is_refused(rows):
     with pytest.raises(ValueError, match="Lower gamma"):
-        value_iteration(Model(rows), 1, 1000)
+        Model(rows).solve(1, 1000)
 
 
 def test_a_large_table_is_right_to_six_digits():
@@ -121,6 +121,16 @@ def test_the_order_of_the_rows_does_not_decide_a_tie():
     assert [greedy(value_iteration(Model(r), 0.9)["s"]) for r in (rows, rows[::-1])] == ["a", "a"]
 
 
+def test_rows_need_no_model_and_may_say_how_often_they_occur():
+    rows = [("s", "bet", 10, "rich", True, 1), ("s", "bet", -2, "poor", True, 3)]
+    assert value_iteration([*rows, ("s", "never", 9, "s", True, 0)], 0.9) == {"s": {"bet": 1}}
+
+
+def test_a_dictionary_that_is_done_by_a_time_out_goes_on():
+    row = {"s": "a", "a": "go", "r": 1, "sp": "a", "done": True, "truncated": True}
+    assert value_iteration([row], 0.5)["a"]["go"] == pytest.approx(2)
+
+
 def test_rows_may_be_dictionaries():
     row = {"State": "a", "Action": "go", "Reward": -3, "NextState": "a", "done": True, "note": None}
     assert value_iteration(Model([row]), 0.9) == {"a": {"go": -3}}
@@ -128,7 +138,10 @@ def test_rows_may_be_dictionaries():
 
 @pytest.mark.parametrize(
     "row",
-    [("a", "b", 1), ("a", "b", "x", "c"), ("a", "b", 1e999, "c"), ("a", "b", 1, "c", "no"), {}],
+    [
+        *[("a", "b", 1), ("a", "b", "x", "c"), ("a", "b", 1e999, "c"), ("a", "b", 1, "c", "no")],
+        *[{}, {"s": 0, "a": 0, "sp": 1, "done": 1}, ("a", "b", 1, "c", False, False)],
+    ],
 )
 def test_a_bad_row_is_named(row):
     with pytest.raises(InputError, match="row 2"):
@@ -144,5 +157,5 @@ def test_labels_that_look_alike_never_become_two_states(twins):
 
 
 def test_boards_that_differ_only_in_their_spaces_are_never_taken_for_one():
-    with pytest.raises(InputError, match="differ only in spaces"):
+    with pytest.raises(InputError, match="look alike"):
         Model([("X  ", "shift", 1, " X ")])

@@ -1,5 +1,6 @@
 """Exploring against exploiting, and delayed reward, with a table."""
 
+import random
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,7 @@ import tabular_q
 from benchmarks.experiments.compare import Changes
 from plumbing.averages import interval, running_mean
 from plumbing.dqn import plots
-from plumbing.tabular import from_function
-from plumbing.tabular.mazes import Maze
+from plumbing.tabular.worlds import Maze, episode, from_function
 
 
 def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
@@ -36,11 +36,9 @@ def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
             label = f"epsilon {'fading' if epsilon is None else epsilon}"
             returns = [running_mean(totals, 25) for _, totals in runs]
             plots.draw_band(axes, np.arange(episodes), returns, label)
-            paths = [
-                maze.path({s: tabular_q.greedy(q[s]) for s in q if s in maze.floor})
-                for q, _ in runs
-            ]
-            found = sum(maze.cells[path[-1]] == "G" for path in paths)
+            policies = [{s: tabular_q.greedy(row) for s, row in q.items()} for q, _ in runs]
+            walks = [list(episode(maze, policy, random.Random(0))) for policy in policies]
+            found = sum(maze.cells[walk[-1][3]] == "G" for walk in walks)
             last = interval([np.mean(totals[-100:]) for _, totals in runs])
             print(
                 f"{title}, {label}: goal {found}/{seeds}, last 100: {last[0]:.2f} +- {last[1]:.2f}"
@@ -56,7 +54,8 @@ def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
         tables = [tabular_q.q_learning(world, gamma, 1, 1, 3000, s)[0] for s in range(seeds)]
         values = np.mean([[max(q[cell].values()) for cell in maze.floor] for q in tables], axis=0)
         carry.plot(distance, values, "o", label=f"gamma {gamma}")
-        print(f"gamma {gamma}: the start is worth {values[0]:.3g}; gamma^15 is {gamma**15:.3g}")
+        start = values[maze.floor.index(maze.start)]
+        print(f"gamma {gamma}: the start is worth {start:.3g}; gamma^15 is {gamma**15:.3g}")
     carry.set(title="Only the goal pays", xlabel="moves from the goal", ylabel="learned value")
     carry.legend()
     return figure

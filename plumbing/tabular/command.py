@@ -1,101 +1,35 @@
 """The `tabular_q.py` command: solve the problem that the flags name, and report."""
 
+import random
+import re
 from argparse import Namespace
+from pathlib import Path
 
-from plumbing.errors import InputError, one_line_errors
+from plumbing.averages import aligned, interval
+from plumbing.errors import Parser, check_names, check_range, key_value, one_line_errors, require
 from plumbing.files import reading, write_csv
-from plumbing.tabular import flags, reports
-from plumbing.tabular.mazes import Maze
-from plumbing.tabular.models import Model
+from plumbing.tabular.planning import Model
 from plumbing.tabular.tables import read_table
-from plumbing.tabular.worlds import GymWorld
-from tabular_q import MAZE, Table, greedy, q_learning, value_iteration, why_not_the_lander
+from plumbing.tabular.worlds import GymWorld, Maze, episode
+from tabular_q import MAZE, MOVES, Table, World, greedy, q_learning, why_not_the_lander
 
-
-def plan(model: Model, gamma: float) -> Table:
-    # At gamma 1 the values may never settle, and a large model must not take minutes to say so.
-    sweeps = min(300_000, 10**10 // len(model)) if gamma == 1 else 10**6
-    try:
-        return value_iteration(model, gamma, sweeps)
-    except ValueError as error:
-        raise InputError(str(error)) from error
-
-
-def save(args: Namespace, q: Table) -> None:
-    if args.out:
-        rows = ((s, greedy(row), float(f"{max(row.values()):.9g}")) for s, row in q.items())
-        write_csv(args.out, reports.HEADER, rows)
-
-
-def solve_table(args: Namespace) -> None:
-    gamma = 0.99 if args.gamma is None else args.gamma
-    model = Model(read_table(args.table, args.encoding, print))
-    save(args, q := plan(model, gamma))
-    if ends := sorted({s2 for _, _, _, s2, end, _ in model if not end and s2 not in q}):
-        some = ", ".join(map(repr, ends[:5])) + (f" and {len(ends) - 5:,} more" if ends[5:] else "")
-        print(f"Next states that have no rows, and so are worth 0: {some}.")
-    print(f"Batch Q-iteration at gamma {gamma:g}: the best policy for the recorded outcomes.\n")
-    reports.show_table(q)
-
-
-def learn(args: Namespace, world: Maze | GymWorld) -> None:
-    """Learn by trying, and set the result beside planning with the world's rules, if it has any."""
-    maze = world if isinstance(world, Maze) else None
-    gamma = world.gamma if args.gamma is None else args.gamma
-    length = f"{args.episodes:,} episodes" if args.episodes else f"{world.steps:,} steps"
-    print(f"Q-learning at gamma {gamma:g}, for {length}.\n", flush=True)
-    q, totals = q_learning(world, gamma, args.alpha, args.epsilon, args.episodes, args.seed)
-    if maze and not maze.slip and {args.alpha, args.epsilon, args.episodes} == {None}:
-        q = maze.finish(q, gamma, totals)
-    log = [(*step, n) for step, n in world.log.items()] if isinstance(world, GymWorld) else []
-    if log and not any(reward for _, _, reward, *_ in log):
-        raise InputError(
-            f"no reward was ever seen in {len(totals):,} episodes, so there was nothing to learn "
-            "from. Make the goal easier to find by chance, or reward the steps toward it."
-        )
-    learned = reports.measure(world, q)
-    scores = {"Q-learning (model-free)": learned}
-    if gamma == 1 and learned.time_outs and any(r >= 0 and not end for _, _, r, _, end, _ in log):
-        print("At gamma 1 waiting is free, and Q-learning cannot tell it from progress.")
-        print("So this policy comes from batch Q-iteration on the steps that it took.\n")
-        q = plan(Model(log), gamma)
-        learned = scores["batch Q-iteration on its steps"] = reports.measure(world, q)
-    acted = {state for state, *_ in log} or q.keys()
-    q = {state: q[state] for state in sorted(acted)}  # type: ignore[type-var]
-    save(args, q)
-    if args.plot:
-        from plumbing.tabular.plots import figure
-
-        figure(totals, maze, q).savefig(args.plot)
-    if maze:
-        reports.show_maze(maze, q)
-    else:
-        reports.show_table(q)
-
-    planned = learned
-    possible = [row for row in world.model() if row[-1]]  # without outcomes whose chance is 0
-    if possible:
-        planned = reports.measure(world, plan(Model(possible), gamma))
-        scores["value iteration (model-based)"] = planned
-    reports.show_scores(scores)
-    if planned.mean - learned.mean > planned.error + learned.error + 0.02 * abs(planned.mean):
-        print(f"Q-learning fell short. Give it more than --episodes {len(totals)}.")
-    elif maze and gamma < 1 and planned.time_outs:
-        print(f"At gamma {gamma:g} the goal is too far away to count. Raise --gamma.")
+HEADER = ["state", "action", "value"]
+PLAY_STEPS, FEWEST_EPISODES = 100_000, 20  # to score a policy in about a second
+POLICY = re.compile(rb"state,action,value\r?\n|\Z")  # all that --out may replace
 
 
 @one_line_errors()
 def main() -> None:
-    args = flags.parse()
+    args = parse()
     if args.table:
-        solve_table(args)
+        model = Model(read_table(args.table, args.encoding, print))
+        print(f"Batch Q-iteration at gamma {args.gamma:g}: the best policy for these outcomes.")
+        if ends := model.dead_ends:
+            print(f"Next states with no rows, and so worth 0: {len(ends):,}, such as {ends[0]}.")
+        report(args, model.solve(args.gamma))
     elif args.env:
-        learn(args, world := GymWorld(args.env, dict(args.env_arg or ())))
-        if world.cut:
-            print(
-                f"We cut {world.cut:,} of the episodes at {world.cap:,} steps, as the environment "
-                "has no time limit. --env-arg max_episode_steps=N gives it one."
-            )
+        with (world := GymWorld(args.env, dict(args.env_arg or ()))).env:
+            learn(args, world)
     elif args.maze:
         marks = dict(mark.partition("=")[::2] for mark in args.marks or ())
         with reading(args.maze, 1, args.encoding) as file:
@@ -104,3 +38,113 @@ def main() -> None:
     else:
         learn(args, Maze(MAZE, args.slip or 0))
         print("\n" + why_not_the_lander())
+
+
+def parse() -> Namespace:
+    parser = Parser(description="Q-learning with a table. With no source given, on a small maze.")
+    source, flag = parser.add_mutually_exclusive_group().add_argument, parser.add_argument
+    source("maze", nargs="?", type=Path, help="text: # wall, . floor, S start, G goal, X pit")
+    source("--env", metavar="ID", help="a Gymnasium environment whose states are whole numbers")
+    source("--table", metavar="FILE", help="a CSV file with state,action,reward,next_state")
+    flag("--env-arg", type=key_value, nargs="+", action="extend", metavar="KEY=VALUE")
+    flag("--marks", nargs="+", action="extend", help="a maze's own, such as wall=%% start=P goal=.")
+    flag("--encoding", help="of the maze or the table, such as cp1252 (default UTF-8)")
+    flag("--slip", type=float, help="the chance that a move in a maze goes sideways (default 0)")
+    flag("--alpha", "--lr", type=float, help="the learning rate (default: fading; 1 in a dry maze)")
+    flag("--gamma", type=float, help="the discount (default 0.99; 1 in a maze)")
+    flag("--epsilon", type=float, help="the chance of a random action (default: fading from 0.5)")
+    flag("--episodes", type=int, help="how long to train (default: sized to the problem)")
+    flag("--seed", type=int, default=0)
+    flag("--out", type=Path, metavar="POLICY_CSV", help="write the policy: state,action,value")
+    flag("--plot", type=Path, metavar="PNG", help="draw the learning curve and a maze's values")
+    args = parser.parse_args()
+    applies = dict.fromkeys(["alpha", "epsilon", "episodes", "plot"], not args.table)
+    applies |= {"slip": not (args.env or args.table), "env_arg": args.env, "marks": args.maze}
+    if idle := [name for name in applies if vars(args)[name] is not None and not applies[name]]:
+        parser.error(f"--{idle[0].replace('_', '-')} does not apply here. Leave it out")
+    if args.gamma is None:
+        args.gamma = World.gamma if args.env or args.table else Maze.gamma
+    for name, low, high in ("gamma", 0, 1), ("alpha", 1e-9, 1), ("epsilon", 0, 1):
+        check_range(name, vars(args)[name], low, high)
+    check_range("episodes", args.episodes, 1, 10_000_000)
+    for name, default in ("out", "policy.csv"), ("plot", "learning.png"):
+        if path := vars(args)[name]:
+            vars(args)[name] = (path / default if path.is_dir() else path).resolve()
+    if (
+        (old := args.out)
+        and old.exists()
+        and not (old.is_file() and POLICY.match(old.read_bytes()))
+    ):
+        parser.error(f"{old} is not a policy. Choose another --out")
+    if args.plot:
+        require("matplotlib", "plot")
+        check_names("picture format", [args.plot.suffix.lower()], [".png", ".pdf", ".svg"])
+    return args
+
+
+def learn(args: Namespace, world: Maze | GymWorld) -> None:
+    print(f"Learning at gamma {args.gamma:g}. Then, played greedily, the return is:", flush=True)
+    q, totals = q_learning(world, args.gamma, args.alpha, args.epsilon, args.episodes, args.seed)
+    exact = Model(world.model()).solve(args.gamma)
+    learned, error = play(world, q, "Q-learning (model-free)")
+    planned, _ = play(world, exact, "Value iteration (model-based)")
+    if args.env and args.gamma == 1 and planned > learned:
+        print("At gamma 1 waiting can tie with progress, so value iteration's policy is kept.")
+        q = exact
+    elif planned - learned > 2 * error:
+        print(f"Q-learning fell short. Give it more than --episodes {len(totals)}.")
+    report(args, q := {state: q[state] for state in exact if state in q}, world)
+    if args.plot:
+        plot(args.plot, totals, q, world)
+
+
+def play(world: Maze | GymWorld, q: Table, name: str) -> tuple[float, float]:
+    """Print and return the greedy policy's mean return, and half of its 95% interval."""
+    policy, rng = {state: greedy(row) for state, row in q.items()}, random.Random("test")
+    totals, steps, late = list[float](), 0, 0
+    while len(totals) < (FEWEST_EPISODES if steps >= PLAY_STEPS else 10_000):
+        _, _, rewards, _, ends = zip(*episode(world, policy, rng), strict=True)
+        totals.append(sum(rewards))
+        steps, late = steps + len(rewards), late + (not ends[-1])
+    mean, error = (round(float(number), 12) for number in interval(totals))
+    print(f"{name:29}  {mean:.5g} +- {error:.2g} in {len(totals):,} episodes, {late:,} timed out")
+    if late and isinstance(world, GymWorld) and world.env.cap:
+        print(f"Without --env-arg max_episode_steps=N, we cut them at {world.env.cap:,} steps.")
+    return mean, error
+
+
+def report(args: Namespace, q: Table, world: World | None = None) -> None:
+    rows = [(state, greedy(row), float(f"{max(row.values()):.9g}")) for state, row in q.items()]
+    if args.out:
+        write_csv(args.out, HEADER, rows)
+    if not isinstance(world, Maze):
+        shown = [[s if s.isprintable() else repr(s) for s in map(str, row)] for row in rows[:20]]
+        print(f"\n{aligned([HEADER, *shown])}\n{len(shown)} of {len(q):,} states. --out has all.")
+        return
+    dry, policy = Maze("\n".join(world.rows)), {cell: move for cell, move, _ in rows}
+    *path, last = [row[3] for row in episode(dry, policy, random.Random(0))]
+    marks = {cell: "^v<>"[list(MOVES).index(str(move))] for cell, move in policy.items()}
+    marks |= dict.fromkeys(path, "*") | {world.start: "S"}
+    for r, line in enumerate(["", *world.rows], start=-1):
+        print("".join(marks.get((r, c), mark) for c, mark in enumerate(line)))
+    end = {"G": "reaches the goal", "X": "falls into a pit"}.get(world.cells[last], "is stuck")
+    print(f"\nThe greedy policy {end} after {len(path) + 1} moves, along the stars.")
+
+
+def plot(path: Path, totals: list[float], q: Table, world: World) -> None:
+    from matplotlib.figure import Figure
+
+    from plumbing.dqn.plots import draw_returns
+
+    figure = Figure((11, 4), layout="constrained")
+    axes = figure.add_subplot(1, 1 + isinstance(world, Maze), 1, xlabel="training episode")
+    draw_returns(axes, range(1, len(totals) + 1), totals)
+    axes.legend(loc="lower right")
+    if isinstance(world, Maze):
+        axes = figure.add_subplot(1, 2, 2, xlabel="column", ylabel="row", facecolor="0.85")
+        image = [[float("nan")] * len(line) for line in world.rows]
+        for (r, c), mark in world.cells.items():
+            image[r][c] = max(q.get((r, c), {}).values(), default=float("nan"))
+            axes.text(c, r, mark.strip("."), ha="center", va="center", color="red", weight="bold")
+        figure.colorbar(axes.imshow(image), label="value")
+    figure.savefig(path)

@@ -1,9 +1,12 @@
-"""Read a CSV file of recorded transitions, as spreadsheets, R and pandas save them."""
+"""Read recorded transitions, as spreadsheets, R and pandas save them or as Python holds them."""
 
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from sys import intern
@@ -12,118 +15,109 @@ from typing import Any
 from plumbing.errors import InputError
 from plumbing.files import reading
 
-MAX_MEGABYTES = 500
-NAMES = {  # of each column, the most certain first. All but the last column are needed
-    "state": ["state", "observation", "obs", "s"],
-    "action": ["action", "a"],
-    "reward": ["reward", "r"],
-    "next_state": ["nextstate", "newstate", "nextobservation", "nextobs", "sp", "s'", "s2"],
-    "terminated": ["terminated", "terminal", "isterminal", "done", "isdone"],
-}
+Row = tuple[str, str, float, str, bool]
+NAMES = [  # of each column, the most certain first. The last two columns are optional
+    "state observation obs s",
+    "action a",
+    "reward r",
+    "nextstate newstate nextobservation nextobs sp s' s2",
+    "terminated termination isterminated terminal isterminal done isdone",
+    "truncated truncation istruncated trunc timelimittruncated timeout timedout",
+]
 TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True)
 TRUTH |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", ""], False)
-TOO_MANY = "The header has fewer. Quote cells that hold a separator; in R, set row.names = FALSE."
-MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+ADVICE = "Give (state, action, a number as reward, next_state), and perhaps terminated."
+MAYBE_THOUSANDS = re.compile(r"\s*[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}\s*")
+WHOLE = re.compile(r"-?(0|[1-9]\d*)[.,]0+|-?[1-9]e\+[01]\d")  # pandas writes 1.0, and R 1e+05
 
 
-def find_columns(header: Iterable[object]) -> dict[str, int]:
-    """Where each column is. `NextState`, `next_state` and ` Next States ` are one name."""
+def find_columns(header: Iterable[object]) -> list[int]:
+    """Where each column is, or nothing. `NextState` and ` next_states ` are one name."""
     names = [re.sub(r'[\s_."\ufeff-]|(?<=\w)s\s*$', "", str(cell).lower()) for cell in header]
-    columns = {}
-    for column, choices in NAMES.items():
-        if name := next((name for name in choices if name in names), None):
-            columns[column] = names.index(name) if names.count(name) == 1 else -1
-    return columns
-
-
-def row_from_mapping(row: Mapping[Any, Any]) -> tuple[Any, ...]:
-    cells, columns = list(row.values()), find_columns(row)
-    if missing := [name for name in list(NAMES)[:4] if columns.get(name, -1) < 0]:
-        raise ValueError(f"no {missing[0]}")
-    return tuple(cells[place] for place in columns.values())
+    found = [next((n for n in choices.split() if n in names), None) for choices in NAMES]
+    found = found if found[4] in ("done", "isdone") else found[:5]  # only these can mean a time-out
+    if twice := [name for name in found if name and names.count(name) > 1 and all(found[:4])]:
+        raise InputError(f"two columns are named {twice[0]}. Rename one.")
+    return [names.index(name) for name in found if name and all(found[:4])]
 
 
 def find_header(lines: Iterable[str]) -> tuple[int, str, list[str]]:
-    """The number, separator and cells of the first line that names the four columns."""
-    closest = needed = list(NAMES)[:4]
     for number, line in enumerate(islice(lines, 100), 1):
         for separator in ",;\t| " if line.startswith('"') else ",;\t|":  # R separates by spaces
-            cells = next(csv.reader([line[:100_000]], delimiter=separator))
-            columns = find_columns(cells)
-            if not (missing := [name for name in needed if name not in columns]):
-                if twice := [name for name in columns if columns[name] < 0]:
-                    raise InputError(f"line {number}: two columns are {twice[0]}. Rename one.")
+            if find_columns(cells := next(csv.reader([line[:100_000]], delimiter=separator))):
                 return number, separator, cells
-            closest = min(closest, missing, key=len)
-    raise InputError(
-        f"found no column named {' or '.join(closest)}. Within its first 100 lines, the file "
-        "needs a header such as: state,action,reward,next_state"
-    )
+    raise InputError("found no header with all four of: state, action, reward, next_state. Add it.")
 
 
-class Rewards:
-    """Reads 1.5 and 1,5 alike, but does not guess whether 1,500 is one and a half."""
-
-    def __init__(self, separator: str) -> None:
-        self.usual = "," if separator == ";" else "."
-        self.marks: set[str] = set()  # that are surely decimal marks in this file
-        self.doubts: dict[str, str] = {}  # the first cell with each mark that might group digits
-
-    def read(self, cell: str, line: int) -> float:
-        try:
-            reward = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            reward = math.nan
-        if not math.isfinite(reward):
-            raise InputError(f"line {line}: the reward is {cell!r}. Write it like -1200.5.")
-        mark = "," if "," in cell else "." if "." in cell else ""
-        if mark and mark not in self.marks:
-            if MAYBE_THOUSANDS.fullmatch(cell):
-                self.doubts.setdefault(mark, f"line {line}: the reward {cell!r}")
-            else:
-                self.marks.add(mark)
-        return reward
-
-    def check(self) -> None:
-        for mark, place in self.doubts.items():
-            if mark not in (self.marks or {self.usual}):
-                raise InputError(
-                    f"{place} could have a decimal mark or a thousands separator. "
-                    "Remove the separator, or add a 0 after the decimals."
-                )
+def parse(state: str, action: str, reward: str, after: str, end: str = "", cut: str = "") -> Row:
+    ended, truncated = TRUTH.get(end.strip().lower()), TRUTH.get(cut.strip().lower())
+    if ended is None or truncated is None:
+        raise InputError(f"{end if ended is None else cut!r} is no ending. Write true or false.")
+    if not (state and action and (after or ended > truncated)):
+        raise InputError("a state or an action is empty. Fill it in.")
+    with suppress(ValueError):
+        if math.isfinite(number := float(reward.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
+            return intern(state), intern(action), number, intern(after), ended > truncated
+    raise InputError(f"the reward is {reward!r}. Write it like -1200.5.")
 
 
-def read_table(
-    path: str | Path, encoding: str | None = None, tell: Callable[[str], object] = len
-) -> Iterator[tuple[str, str, float, str, bool]]:
+def read_table(path: str | Path, encoding: str | None = None, tell: Any = len) -> Iterator[Row]:
     """Yield (state, action, reward, next_state, terminated), and `tell` what is ignored."""
-    with reading(Path(path), MAX_MEGABYTES, encoding) as file:
+    with reading(Path(path), 500, encoding) as file:
         skipped, separator, header = find_header(file)
-        s, a, r, s2, *end = places = list(find_columns(header).values())
+        places, decimal_marks, doubts = find_columns(header), set[str](), dict[str, str]()
         if ignored := [name for n, name in enumerate(header) if name.strip() and n not in places]:
             tell(f"Ignored columns: {', '.join(map(repr, ignored))}.")
         padded = any(cell != cell.strip() for cell in header)  # then so are the cells below
-        rewards = Rewards(separator)
         reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=not padded)
         try:
-            for cells in reader:
-                line = skipped + reader.line_num
-                if not "".join(cells).strip() or cells == header:
-                    continue
-                if len(cells) != len(header):
-                    if "".join(cells[len(header) :]).strip():
-                        raise InputError(f"line {line} has {len(cells)} cells. {TOO_MANY}")
-                    cells += [""] * len(header)
-                if padded:
-                    cells = [cell.strip() for cell in cells]
-                ending = cells[end[0]] if end else ""
-                if (terminated := TRUTH.get(ending.strip().lower())) is None:
-                    raise InputError(f"line {line}: terminated is {ending!r}. Write true or false.")
-                if not (cells[s] and cells[a] and (cells[s2] or terminated)):
-                    raise InputError(f"line {line}: a state or an action is empty. Fill it in.")
-                reward = rewards.read(cells[r], line)
-                yield intern(cells[s]), intern(cells[a]), reward, intern(cells[s2]), terminated
-        except csv.Error as error:
-            line = skipped + reader.line_num
-            raise InputError(f"line {line}: {error}. Check the quotation marks.") from error
-        rewards.check()
+            for cells in (cells for cells in reader if cells != header and "".join(cells).strip()):
+                if "".join(cells[len(header) :]).strip():
+                    raise csv.Error("more cells than the header (in R, set row.names = FALSE)")
+                cells += [""] * (len(header) - len(cells))
+                yield parse(*[cells[n].strip() if padded else cells[n] for n in places])
+                mark = "," if "," in (reward := cells[places[2]]) else "."
+                if mark not in decimal_marks and MAYBE_THOUSANDS.fullmatch(reward):
+                    doubts.setdefault(mark, f"line {skipped + reader.line_num}: {reward!r}")
+                elif mark in reward:
+                    decimal_marks.add(mark)
+        except (csv.Error, InputError) as error:
+            remedy = ". Check the quotation marks." if isinstance(error, csv.Error) else ""
+            raise InputError(f"line {skipped + reader.line_num}: {error}{remedy}") from error
+        for mark in doubts.keys() - (decimal_marks or {"," if separator == ";" else "."}):
+            raise InputError(f"{doubts[mark]} may be thousands. Drop the {mark!r}, or add a 0.")
+
+
+def tally(rows: Iterable[Any]) -> dict[tuple[Any, ...], float]:
+    """How often each (state, action, reward, next_state, terminated) occurs."""
+    log: dict[tuple[Any, ...], float] = defaultdict(float)
+    for number, row in enumerate(rows, 1):
+        try:
+            if isinstance(cells := row, dict):
+                cells = [list(row.values())[n] for n in find_columns(row)]
+                cells = cells[:4] if cells[5:] == [True] else cells[:5]  # truncated is no end
+            s, a, reward, s2, end, often = tuple(cells) + (False, 1)[len(cells) - 4 :]
+            if not math.isfinite(reward) or end not in (True, False) or type(often) is bool:
+                raise ValueError("a bad reward or ending")
+            if often > 0:
+                log[s, a, reward, s2, end] += often
+        except (TypeError, ValueError) as error:
+            raise InputError(f"row {number} is {row!r}: {error}. {ADVICE}") from error
+    return log
+
+
+def look(label: Any) -> Any:
+    """What is left of a label without its surrounding spaces, or the ".0" of a whole number."""
+    if not isinstance(label, str):
+        return label
+    text = unicodedata.normalize("NFC", label.strip())
+    return f"{float(text.replace(',', '.')):.0f}" if WHOLE.fullmatch(text) else text
+
+
+def by_look(labels: Iterable[Any]) -> dict[Any, Any]:
+    """A difference that nobody sees would split a state in two, so look-alikes are refused."""
+    looks: dict[Any, Any] = {}
+    for label in labels:
+        if (twin := looks.setdefault(look(label), label)) is not label:
+            raise InputError(f"{label!a} and {twin!a} look alike. Write them alike, or rename one.")
+    return looks
