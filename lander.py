@@ -11,20 +11,22 @@ unstable, for two reasons, and DQN is the two remedies:
     Consecutive steps are too alike to train on.    So train on random batches from a replay.
     Each update shifts the targets that it chases.  So take the targets from a slow copy.
 
+    target = reward + discount * (the slow copy's highest Q for next_state)
+    loss   = (Q(state, action) - target)^2, averaged over a batch. Only Q gets a gradient
+
     env              a Gymnasium environment: like chapter 1's world, but each call adds an `info`
     space            Gymnasium's description of the possible observations, or actions
     observation      what `env` shows. Flattened into a row of numbers, it is our state
     network          acts, and is trained
-    target_network   its slow copy, which supplies the TD targets
+    target_network   its slow copy
 
 `python lander.py --preset plain` runs this agent. The default, in refinements.py, builds on it.
 """
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -35,7 +37,8 @@ from nn import Array
 from replay import Replay, Transition
 
 Env = gym.Env[Any, Any]
-Policy = Callable[[Any], Any]  # takes an observation, and returns an action
+Space = gym.Space[Any]
+Policy = Callable[..., Any]  # takes an observation and its info, and returns an action
 
 
 @dataclass
@@ -60,6 +63,34 @@ class Settings:
     target_update: str = "soft"  # the target network's lag: soft, copy, or none for no lag
     tau: float = 0.01  # soft: the fraction of the gap that it closes after each update
     copy_every: int = 250  # copy: updates between copies
+
+
+def train(agent: "Agent", env: Env) -> Iterator["Step"]:
+    """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
+    tally = Tally(env, agent)  # keeps the score, and counts `agent.steps`
+    env = agent.view(tally)  # turns observations into states
+    episode_over = True
+    while agent.progress < 1:
+        if episode_over:
+            state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
+        action = agent.act(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        episode_over = bool(terminated or truncated)
+        agent.episodes += episode_over
+
+        discount = 0.0 if terminated else agent.settings.gamma  # as in chapter 1: not if truncated
+        transition = Transition(state, action, float(reward), next_state, discount)
+        agent.transitions += 1
+        agent.remember(transition, episode_over)
+
+        loss = None
+        if agent.transitions >= agent.settings.warmup and agent.update_is_due():
+            loss = agent.learn()
+            agent.updates += 1
+            agent.update_target_network()
+
+        state = next_state
+        yield Step(transition, loss, episode_over, tally.score, tally.length)
 
 
 def td_target(reward: Array, discount: Array, next_q: Array) -> Array:
@@ -89,20 +120,18 @@ class Agent:
 
     settings: Settings
 
-    def __init__(
-        self, settings: Settings, observation_space: gym.Space[Any], action_space: gym.Space[Any]
-    ) -> None:
+    def __init__(self, settings: Settings, observation_space: Space, action_space: Space) -> None:
         self.settings, self.rng = settings, np.random.default_rng(settings.seed)
         self.observation_space, self.action_space = observation_space, action_space
         self.n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
         self.n_actions = gym.spaces.flatdim(action_space)  # 4
-        self.first_action = int(getattr(action_space, "start", 0))  # seldom anything but 0
+        self.legal = list(range(self.n_actions))  # the actions on offer now. `view` keeps it true
         self.steps = self.episodes = self.transitions = self.updates = 0
 
         self.network = self.make_network([self.n_inputs, *settings.hidden, self.n_actions])
         self.target_network = deepcopy(self.network)  # a plain `=` would share, not copy
-        self.network.gather()  # in case `make_network` has added layers
-        self.target_network.gather()  # copying has cut its layers loose from its `params`
+        for network in (self.network, self.target_network):
+            nn.gather(network)  # tie each one's `params` to its own layers
         self.optimiser = self.make_optimiser(self.network.params)
         self.replay = self.make_replay()
 
@@ -117,35 +146,50 @@ class Agent:
 
     # --- Acting -----------------------------------------------------------------------------------
 
-    def values(self, states: Array) -> Array:
-        """Q for each action: a row for one state, or a row each for a batch of them."""
-        return self.network.forward(states)
-
-    def greedy(self, states: Array) -> Any:
-        """The action with the highest Q, for one state or for each of a batch."""
-        return self.values(states).argmax(axis=-1)
-
-    def explore(self) -> Any:
-        return int(self.rng.integers(self.n_actions))
-
-    @property
-    def epsilon(self) -> float:
-        """Explore less as we know more: start at 1, and shrink by a factor with each episode."""
-        return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
-
     def act(self, state: Array) -> Any:
         """Epsilon-greedy, as in chapter 1, once the warm-up has given the replay a start."""
         if self.transitions < self.settings.warmup or self.rng.random() < self.epsilon:
             return self.explore()
         return int(self.greedy(state))
 
+    def explore(self) -> Any:
+        return self.legal[self.rng.integers(len(self.legal))]
+
+    def greedy(self, states: Array) -> Any:
+        """The action with the highest Q, for one state or for each of a batch."""
+        return self.values(states).argmax(axis=-1)
+
+    def values(self, states: Array) -> Array:
+        """Q for each action: a row for one state, or a row each for a batch of them."""
+        return self.network.forward(states)
+
+    @property
+    def epsilon(self) -> float:
+        """Explore less as we know more: start at 1, and shrink by a factor with each episode."""
+        return max(self.settings.epsilon_min, self.settings.epsilon_decay**self.episodes)
+
     # --- Learning ---------------------------------------------------------------------------------
+
+    def learn(self) -> float:
+        """Chapter 1 moved one entry toward its target. Here one gradient step moves a batch.
+
+        A transition has news of only the action that was taken, so only that Q gets a gradient.
+        If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`.
+        """
+        batch = self.recall()
+        targets = self.targets(batch)  # first: `backward` will go by the latest `forward`
+        q = self.network.forward(batch.state)  # (batch, actions)
+        rows = np.arange(len(q))
+        loss, d_predictions = self.loss(q[rows, batch.action], targets)
+
+        d_q = np.zeros(q.shape, q.dtype)
+        d_q[rows, batch.action] = d_predictions
+        self.network.backward(d_q)
+        self.optimiser.step(self.network.grads)
+        return loss
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
         self.replay.add(transition)
-
-    def update_is_due(self) -> bool:
-        return self.transitions % self.settings.update_every == 0
 
     def recall(self) -> Transition:
         return self.replay.batch(self.replay.sample(self.settings.batch_size))
@@ -158,23 +202,8 @@ class Agent:
     def loss(self, predictions: Array, targets: Array) -> tuple[float, Array]:
         return nn.LOSSES[self.settings.loss](predictions, targets)
 
-    def learn(self) -> float:
-        """Chapter 1 moved one entry toward its target. Here one gradient step moves a batch.
-
-        A transition has news of only the action that was taken, so only that Q gets a gradient.
-        If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`.
-        """
-        batch = self.recall()
-        targets = self.targets(batch)  # first, in case a variant runs `network.forward` there
-        q = self.network.forward(batch.state)  # (batch, actions)
-        rows = np.arange(len(q))
-        loss, d_predictions = self.loss(q[rows, batch.action], targets)
-
-        d_q = np.zeros(q.shape, q.dtype)
-        d_q[rows, batch.action] = d_predictions
-        self.network.backward(d_q)
-        self.optimiser.step(self.network.grads)
-        return loss
+    def update_is_due(self) -> bool:
+        return self.transitions % self.settings.update_every == 0
 
     def update_target_network(self) -> None:
         """With no lag, raising a Q also raises its own target, which can feed on itself."""
@@ -189,41 +218,44 @@ class Agent:
         """How much of the training is done, from 0 to 1."""
         return max(self.steps / self.settings.steps, self.episodes / self.settings.episodes)
 
-    # --- Meeting an environment -------------------------------------------------------------------
+    # --- That was all of DQN. The rest of the file fits it to any Gymnasium environment -----------
+
+    masked = False  # whether the environment says which actions are legal, in info["action_mask"]
 
     def wrap(self, env: Env) -> Env:
         """The place to change what the agent sees, such as its rewards. Scores do not change."""
         return env
 
     def view(self, env: Env) -> Env:
-        """Give `env` flat states, with a 1 among 0s for a discrete one, and actions from 0."""
-        env, first = gym.wrappers.FlattenObservation(self.wrap(env)), self.first_action
-        return gym.wrappers.TransformAction(env, lambda a: first + a, None) if first else env
+        return View(self.wrap(env), self)
+
+    def state_of(self, observation: Any, info: dict[str, Any] | None) -> Array:
+        """A row of numbers, with a 1 among 0s for a discrete observation, and then any mask."""
+        state = np.asarray(gym.spaces.flatten(self.observation_space, observation))
+        if not self.masked:
+            return state
+        if "action_mask" not in (info or {}):
+            raise ValueError("this agent needs an action_mask: call policy(observation, info).")
+        return np.concatenate([state, info["action_mask"]], dtype=np.float32)  # type: ignore[index]
 
     def policy(self) -> Policy:
         """A greedy pilot for one episode, which speaks the environment's own language."""
+        first_action = getattr(self.action_space, "start", 0)
 
-        def pilot(observation: Any) -> Any:
-            state = np.asarray(gym.spaces.flatten(self.observation_space, observation))
-            return np.asarray(self.first_action + self.greedy(state)).tolist()
+        def pilot(observation: Any, info: dict[str, Any] | None = None) -> Any:
+            return (self.greedy(self.state_of(observation, info)) + first_action).tolist()
 
         return pilot
 
 
-class Tally(gym.Wrapper[Any, Any, Any, Any]):
-    """Keeps the environment's own score, beneath whatever the agent wraps around it."""
-
-    steps = 0  # in all episodes
-
-    def reset(self, **arguments: Any) -> Any:
-        self.score, self.length, self.over = 0.0, 0, False
-        return self.env.reset(**arguments)
-
-    def step(self, action: Any) -> Any:
-        _, reward, terminated, truncated, _ = outcome = self.env.step(action)
-        self.steps, self.length = self.steps + 1, self.length + 1
-        self.score, self.over = self.score + float(reward), terminated or truncated
-        return outcome
+def play(agent: Agent, env: Env, seed: int, policy: Policy | None = None) -> float:
+    """The score of one episode with no exploring and no learning."""
+    tally, policy = Tally(env), policy or agent.policy()
+    env = agent.wrap(tally)
+    observation, info = env.reset(seed=seed)
+    while not tally.over:
+        observation, _, _, _, info = env.step(policy(observation, info))
+    return tally.score
 
 
 class Step(NamedTuple):
@@ -234,72 +266,88 @@ class Step(NamedTuple):
     length: int
 
 
-def train(agent: Agent, env: Env) -> Iterator[Step]:
-    """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
-    settings, tally = agent.settings, Tally(env)
-    tally.steps = agent.steps  # not 0 if it has trained before
-    env, over = agent.view(tally), True
-    while agent.progress < 1:
-        if over:
-            state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
-        action = agent.act(state)
-        next_state, reward, terminated, truncated, _ = env.step(action)
-        over = bool(terminated or truncated)
-        agent.steps = tally.steps  # real ones: a variant's view may join several into one
-        agent.episodes += over
+class Tally(gym.Wrapper[Any, Any, Any, Any]):
+    """Counts the environment's own steps and score, beneath whatever the agent wraps around it."""
 
-        discount = 0.0 if terminated else settings.gamma  # as in chapter 1, not 0 if truncated
-        transition = Transition(state, action, float(reward), next_state, discount)
-        agent.transitions += 1
-        agent.remember(transition, over)
+    def __init__(self, env: Env, learner: Agent | None = None) -> None:
+        super().__init__(env)
+        self.learner = learner
 
-        loss = None
-        if agent.transitions >= settings.warmup and agent.update_is_due():
-            loss = agent.learn()
-            agent.updates += 1
-            agent.update_target_network()
+    def reset(self, **arguments: Any) -> Any:
+        self.score, self.length, self.over = 0.0, 0, False
+        return self.env.reset(**arguments)
 
-        state = next_state
-        yield Step(transition, loss, over, tally.score, tally.length)
+    def step(self, action: Any) -> Any:
+        _, reward, self.terminated, truncated, _ = outcome = self.env.step(action)
+        self.score, self.length = self.score + float(reward), self.length + 1
+        self.over = self.terminated or truncated
+        if self.learner is not None:
+            self.learner.steps += 1
+        return outcome
 
 
-def play(agent: Agent, env: Env, seed: int, policy: Policy | None = None) -> float:
-    """The score of one episode with no exploring and no learning."""
-    tally, policy = Tally(env), policy or agent.policy()
-    env = agent.wrap(tally)
-    observation, _ = env.reset(seed=seed)
-    while not tally.over:
-        observation, *_ = env.step(policy(observation))
-    return tally.score
+class View(gym.Wrapper[Any, Any, Any, Any]):
+    """The environment as `train` needs it: it shows states, and its actions count from 0."""
+
+    def __init__(self, env: Env, agent: Agent) -> None:
+        super().__init__(env)
+        self.agent, self.first_action = agent, int(getattr(env.action_space, "start", 0))
+
+    def reset(self, **arguments: Any) -> Any:
+        observation, info = self.env.reset(**arguments)
+        if "action_mask" in info and self.agent.transitions == 0 and not self.agent.masked:
+            obey_masks(self.agent)
+        return self.show(observation, info), info
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action + self.first_action)
+        if terminated and self.agent.masked:  # no move follows, and 0 * -infinity would be NaN
+            info = info | {"action_mask": np.ones(self.agent.n_actions)}
+        return self.show(observation, info), reward, terminated, truncated, info
+
+    def show(self, observation: Any, info: dict[str, Any]) -> Array:
+        state = self.agent.state_of(observation, info)
+        if self.agent.masked:
+            self.agent.legal = state[-self.agent.n_actions :].nonzero()[0].tolist()
+        return state
 
 
-def land() -> None:
-    """A whole experiment."""
-    env = gym.make("LunarLander-v3")
-    agent = Agent(Settings(), env.observation_space, env.action_space)
-    for step in train(agent, env):
-        if step.episode_over and agent.episodes % 50 == 0:
-            print(f"step {agent.steps:7,}  episode {agent.episodes:4}  score {step.score:4.0f}")
-    scores = [play(agent, env, seed=2**31 + i) for i in range(100)]  # seeds that training never had
-    print(f"Mean of 100 fresh episodes: {np.mean(scores):.1f}. 200 counts as solved.")
+def obey_masks(agent: Agent) -> None:
+    """From now on a state ends with its mask. So the replay stores it, and each network sees it."""
+    for network in (agent.network, agent.target_network):
+        network.layers = [Masked(copy(network), agent.n_inputs)]
+    agent.masked, agent.n_inputs = True, agent.n_inputs + agent.n_actions
+    agent.replay = agent.make_replay()
 
 
-# --- That was all of DQN. plumbing/ adds flags, saving, figures and films: see docs/runs.md -------
+class Masked:
+    """A network whose illegal actions have a Q of minus infinity, so that they never win a max."""
+
+    def __init__(self, network: nn.MLP, n_inputs: int) -> None:
+        self.network, self.n_inputs = network, n_inputs
+
+    def forward(self, x: Array) -> Array:
+        q, mask = self.network.forward(x[..., : self.n_inputs]), x[..., self.n_inputs :]
+        if mask.size == 0:
+            return q
+        outputs_per_action = q.shape[-1] // mask.shape[-1]  # 1, unless a variant has several
+        return np.where(mask.repeat(outputs_per_action, axis=-1), q, -np.inf)
+
+    def backward(self, d_y: Array) -> Array:
+        return self.network.backward(d_y)
+
+
+# --- plumbing/ adds flags, saving, figures and films: see docs/runs.md ----------------------------
 
 
 def __getattr__(name: str) -> Any:
     """Fetch `lander.run` and the other tools on demand, so that this file also works alone."""
-    if name in ("run", "resume", "load", "test", "film", "figures", "History"):
-        return getattr(import_module("plumbing.dqn.api"), name)
+    homes = dict(main="command", run="runs", resume="runs", History="runs", load="storage")
+    homes |= dict(test="playing", film="playing", figures="plots")
+    if name in homes:
+        return getattr(import_module(f"plumbing.dqn.{homes[name]}"), name)
     raise AttributeError(f"module 'lander' has no attribute {name!r}")
 
 
-def main(argv: list[str] | None = None) -> None:
-    if find_spec("plumbing"):
-        import_module("plumbing.dqn.command").main(argv)
-    else:
-        land()
-
-
 if __name__ == "__main__":
-    main()
+    import_module("plumbing.dqn.command").main()

@@ -18,7 +18,6 @@ Run `python nn.py` to check the gradients and fit a curve.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -135,24 +134,11 @@ class ELU:
 ACTIVATIONS: dict[str, Any] = {"relu": ReLU, "tanh": Tanh, "softsign": Softsign, "elu": ELU}
 
 
-def weights_in(part: Any) -> Iterator[tuple[Any, str]]:
-    """Find the weights of a layer, and of any layers inside it: each `thing` with a `d_thing`.
-
-    >>> [name for layer, name in weights_in([Linear(np.ones((2, 1)), np.ones(1)), ReLU()])]
-    ['W', 'b']
-    """
-    if isinstance(part, list | tuple):
-        for layer in part:
-            yield from weights_in(layer)
-    elif hasattr(part, "backward"):
-        for name, value in vars(part).items():
-            if hasattr(part, f"d_{name}") and name not in ("x", "y"):
-                yield part, name
-            yield from weights_in(value)
-
-
 class MLP:
     """A multi-layer perceptron: linear layers of the given sizes, with an activation between.
+
+    `params` is all of its weights as one flat vector, so one line can update or copy the network.
+    `grads` is their gradients, in the same order.
 
     >>> network = MLP([8, 64, 4], np.random.default_rng(0))
     >>> network.params.shape                       # (8 + 1) * 64 + (64 + 1) * 4
@@ -160,6 +146,10 @@ class MLP:
     >>> network.forward(np.zeros((10, 8))).shape
     (10, 4)
     """
+
+    params: Array
+    grads: Array
+    places: list[tuple[Any, str]]  # where each weight lives: a layer, and its name there
 
     def __init__(
         self,
@@ -176,29 +166,7 @@ class MLP:
             rows = rng.uniform(-1, 1, (inputs + 1, outputs)) / np.sqrt(inputs)
             self.layers += [Linear(W=rows[:-1], b=rows[-1]), activation()]
         self.layers.pop()  # no activation after the last layer: an output may be any number
-        self.gather()
-
-    def gather(self) -> None:
-        """Move all weights into one flat vector, `params`. Call this again if you add a layer.
-
-        Each layer is left with a view of its own stretch, not a copy. So one line can update or
-        copy the whole network:
-
-        >>> network = MLP([2, 1], np.random.default_rng(0))
-        >>> network.params[:] = [3, 4, 1]
-        >>> network.layers[0].W.tolist(), network.layers[0].b.tolist()
-        ([[3.0], [4.0]], [1.0])
-        """
-        weights = list(weights_in(self))
-        arrays = [getattr(layer, name) for layer, name in weights]
-        self.params: Array = np.concatenate(arrays, axis=None, dtype=self.dtype)
-        rest = self.params
-        for layer, name in weights:
-            weight = np.asarray(getattr(layer, name))
-            setattr(layer, name, rest[: weight.size].reshape(weight.shape))
-            rest = rest[weight.size :]
-        self.grads = np.zeros_like(self.params)  # their gradients, in the same order
-        self.gradient_getters = [partial(getattr, layer, f"d_{name}") for layer, name in weights]
+        gather(self)
 
     def forward(self, x: Array) -> Array:
         """Pass x through the layers in order: the output of each is the input of the next."""
@@ -211,7 +179,7 @@ class MLP:
         """Backpropagation: pass the gradient from the last layer to the first, and fill `grads`."""
         for layer in reversed(self.layers):
             d_y = layer.backward(d_y)
-        np.concatenate([get() for get in self.gradient_getters], axis=None, out=self.grads)
+        collect_gradients(self)
         return d_y
 
 
@@ -262,7 +230,11 @@ class Adam:
 
     Plain descent, `params -= lr * grads`, has no learning rate `lr` that suits both large and small
     gradients. Adam steps along a running mean of each gradient, divided by its typical size.
-    So the first step has the length lr, for a steep slope and a gentle one alike:
+
+    A running mean keeps the share beta of itself at each step. It starts at 0, and after t steps
+    that 0 still has the share beta^t, so the gradients have only 1 - beta^t: a tenth, at first.
+    Dividing by 1 - beta^t makes them the whole. Then the first step has the length lr, for a steep
+    slope and a gentle one alike:
 
     >>> params = np.array([1.0, 1.0])
     >>> Adam(params, lr=0.1).step(np.array([500.0, -0.02]))
@@ -282,13 +254,11 @@ class Adam:
         self.mean += (1 - self.beta1) * grads
         self.square *= self.beta2
         self.square += (1 - self.beta2) * grads**2
-        # Both averages began at zero, so at first they fall short, by a factor 1 - beta^steps.
-        correction = (1 - self.beta2**self.steps) ** 0.5 / (1 - self.beta1**self.steps)
-        self.params -= self.lr * correction * self.mean / (np.sqrt(self.square) + 1e-8)
-
-        if self.steps % 100 == 0:  # processors are very slow on "denormal" floats, below 1e-38
-            self.mean[abs(self.mean) < 1e-25] = 0
-            self.square[self.square < 1e-25] = 0
+        # The step is lr * (mean / mean_share) / sqrt(square / square_share).
+        mean_share, square_share = 1 - self.beta1**self.steps, 1 - self.beta2**self.steps
+        rate = self.lr * square_share**0.5 / mean_share
+        self.params -= rate * self.mean / (np.sqrt(self.square) + 1e-8)  # never divide by 0
+        tidy(self)
 
 
 # --- Checking a derivative ------------------------------------------------------------------------
@@ -327,6 +297,73 @@ def check_gradient(loss: Callable[[], float], x: Array, d_x: Array, name: str = 
     return float(errors[i])
 
 
+def main() -> None:
+    rng = np.random.default_rng(0)
+    for name, activation in ACTIVATIONS.items():
+        network = MLP([3, 8, 8, 2], rng, activation, dtype=np.float64)
+        print(f"{name:8}  gradient error {check_layer(network, rng.normal(size=(5, 3))):.0e}")
+
+    print("\nFitting y = sin(x)")
+    network = MLP([1, 32, 32, 1], rng)
+    optimiser = Adam(network.params, lr=0.003)
+    for step in range(2001):
+        x = rng.uniform(-3, 3, (64, 1)).astype(np.float32)
+        loss, d_prediction = mse(network.forward(x), np.sin(x))
+        network.backward(d_prediction)
+        optimiser.step(network.grads)
+        if step % 500 == 0:
+            print(f"step {step:4}  loss {loss:.5f}")
+
+
+# --- That was the lesson. The rest is bookkeeping, which you can skip -----------------------------
+
+
+def weights_in(part: Any) -> Iterator[tuple[Any, str]]:
+    """Find the weights of a layer, and of any layers inside it: each `thing` with a `d_thing`.
+
+    >>> [name for layer, name in weights_in([Linear(np.ones((2, 1)), np.ones(1)), ReLU()])]
+    ['W', 'b']
+    """
+    if isinstance(part, list | tuple):
+        for layer in part:
+            yield from weights_in(layer)
+    elif hasattr(part, "backward"):
+        for name, value in vars(part).items():
+            if hasattr(part, f"d_{name}") and name not in ("x", "y"):
+                yield part, name
+            if name != "places":
+                yield from weights_in(value)
+
+
+def gather(network: MLP) -> None:
+    """Move all weights into `params`, and leave each layer a view of its stretch, not a copy.
+
+    >>> network = MLP([2, 1], np.random.default_rng(0))
+    >>> network.params[:] = [3, 4, 1]
+    >>> network.layers[0].W.tolist(), network.layers[0].b.tolist()
+    ([[3.0], [4.0]], [1.0])
+    """
+    network.places = list(weights_in(network))
+    arrays = [np.asarray(getattr(layer, name)) for layer, name in network.places]
+    network.params = np.concatenate(arrays, axis=None, dtype=network.dtype)
+    network.grads, rest = np.zeros_like(network.params), network.params
+    for (layer, name), array in zip(network.places, arrays, strict=True):
+        setattr(layer, name, rest[: array.size].reshape(array.shape))
+        rest = rest[array.size :]
+
+
+def collect_gradients(network: MLP) -> None:
+    gradients = [getattr(layer, "d_" + name) for layer, name in network.places]
+    np.concatenate(gradients, axis=None, out=network.grads)
+
+
+def tidy(adam: Adam) -> None:
+    """An idle weight's means fade toward 1e-38, below which many processors are very slow."""
+    if adam.steps % 100 == 0:
+        adam.mean[abs(adam.mean) < 1e-25] = 0
+        adam.square[adam.square < 1e-25] = 0
+
+
 def check_layer(layer: Layer, x: Array) -> float:
     """Check d_x of a layer or a whole MLP, and the gradient of each of its weights.
 
@@ -346,24 +383,6 @@ def check_layer(layer: Layer, x: Array) -> float:
         return float((layer.forward(x) * d_y).sum())
 
     return max(check_gradient(loss, *check) for check in reversed(checks))
-
-
-def main() -> None:
-    rng = np.random.default_rng(0)
-    for name, activation in ACTIVATIONS.items():
-        network = MLP([3, 8, 8, 2], rng, activation, dtype=np.float64)
-        print(f"{name:8}  gradient error {check_layer(network, rng.normal(size=(5, 3))):.0e}")
-
-    print("\nFitting y = sin(x)")
-    network = MLP([1, 32, 32, 1], rng)
-    optimiser = Adam(network.params, lr=0.003)
-    for step in range(2001):
-        x = rng.uniform(-3, 3, (64, 1)).astype(np.float32)
-        loss, d_prediction = mse(network.forward(x), np.sin(x))
-        network.backward(d_prediction)
-        optimiser.step(network.grads)
-        if step % 500 == 0:
-            print(f"step {step:4}  loss {loss:.5f}")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,26 @@
 """Chapter 5. `Tuned`, the default agent: plain DQN, with a short override for each idea.
 
 Plain DQN needs hundreds of thousands of steps to land, and other numbers for each new task. `Tuned`
-first lands in a tenth of that, and its defaults suit most small tasks, because it measures them.
+first lands in a tenth of that, and one set of numbers suits most small tasks.
 
     scaling    Networks learn best from numbers near 1. So measure the states and the rewards as
                they come, and their units stop mattering.
-    hold       One puff of an engine changes so little that the actions' Qs differ by less than the
-               network's error, but a burn is easy to tell from a coast. So keep each action up for
-               a few steps. A transition is then one decision, however many steps that lasts.
-    n_step     Carry rewards back several decisions in one update: `NStep`, in replay.py.
-    settling   Explore, update and move the weights less as time goes on.
+    n-step     Carry rewards back several transitions in one update: `NStep`, in replay.py.
+    roaming    Random moves cancel each other out, and get nowhere. So at first, keep some up.
+    settling   Explore less, and move the weights less, as time goes on.
+    holding    One puff of an engine changes so little that the actions' Qs differ by less than the
+               network's error, but a burn is easy to tell from a coast. So the lander keeps each
+               action up for a few steps. A transition is then one decision, however long it lasts.
 
-    switch     an input that takes only two values, such as a leg's contact. Others are graded
     spread     the standard deviation
 
-Double DQN, prioritized replay and `steady` are here too, switched off. docs/results.md shows what
-each idea is worth. Read `Tuned` first, and the helpers above it as it calls them.
+Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
+is worth.
 """
 
+from collections import deque
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
 import gymnasium as gym
@@ -26,214 +28,95 @@ import numpy as np
 
 import lander
 import nn
-from lander import Env, Policy
+from lander import Env, Policy, Space
 from nn import Array
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
-MEASURE_EVERY = 100  # transitions
-TYPICAL_RETURN = 6  # rewards are scaled to make returns this large. Like 1.5 below, found by trial
+MEASURE_EVERY = 100  # transitions: often enough to keep up, and seldom enough to cost nothing
+TYPICAL_RETURN = 6  # the size that returns are scaled to: a few times a new network's outputs
+SPREADS = 1.5  # of an input make one unit, so most inputs fall where the activation still bends
+SPAN_UNITS = 3  # and its whole range makes at most this many, or a rare 1 among 0s would be huge
 
 
 @dataclass
 class Settings(lander.Settings):
     steps: int = 100_000
-    epsilon_decay: float = 1.0  # below 1, it multiplies epsilon after each episode instead
-    activation: str = "softsign"
-    loss: str = "huber"
-    lr: float = 0.003
-    buffer_size: int = 30_000
+    epsilon_decay: float = 1.0  # below 1, chapter 4's decay replaces the plunge and the glide
+    activation: str = "softsign"  # it is bounded, so Qs are slow to run away
+    lr: float = 0.002
+    buffer_size: int = 50_000
     warmup: int = 300
-    update_every: int = 0  # decisions between updates; 0 is 2 steps or more, and later 4
+    update_every: int = 3
     tau: float = 0.04
 
     normalize: bool = True  # measure each input, and bring it to a standard size
     input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each
-    reward_scale: float = 0.0  # multiplies rewards inside the learner; 0 measures it
-    hold: int = 0  # steps for which an action is held; 0 measures it
-    n_step: int = 6  # decisions joined into one transition
-    exploration: float = 0.0  # the fraction of the run in which epsilon plunges; 0 chooses it
-    lr_decay: float = 0.99  # 0 keeps lr as it is; 1 brings it to 0 by the end of the run
-    steady: bool = False  # act on the target network, an average of recent networks
+    reward_scale: float | None = None  # multiplies rewards for learning; measured unless given
+    n_step: int = 3  # transitions joined into one
+    longest_roam: int = 100  # the most times in a row that a random action is kept up
+    exploration: float = 0.1  # the fraction of the run in which epsilon plunges from 1
+    epsilon_glide: float = 0.1  # where its slow glide to 0, over the whole run, starts
+    lr_decay: float = 0.99  # the fraction of lr that is gone by the end of the run
+    hold: int = 1  # steps for which each action is kept up
+    hold_in_play: bool = True  # whether it is kept up outside training too
     double: bool = False  # Double DQN: one network picks the next action, the other values it
     prioritized: bool = False  # replay surprising transitions more often
     importance: bool = True  # correct the bias of prioritized replay with weights
 
 
-OFF: Any = dict(normalize=False, reward_scale=1.0, hold=1, n_step=1, lr_decay=0.0)
-PLAIN = Settings(**asdict(lander.Settings()), **OFF)  # with these, Tuned is exactly lander.Agent
-
-# What `python lander.py` changes for the lander. Most of the steps only polish its landing.
-LANDER: dict[str, Any] = {"steps": 200_000, "gamma": 0.993, "hold": 4, "exploration": 0.03}
-
-
-class Gauge:
-    """Measures each column of all the batches that it is shown, without keeping them.
-
-    >>> gauge = Gauge(columns=2)
-    >>> gauge.add(np.array([[1.0, 0], [3, 0]]))
-    >>> gauge.add(np.array([[5.0, 0], [7, 9]]))
-    >>> gauge.mean, gauge.variance[0].item(), gauge.is_switch   # (9 + 1 + 1 + 9) / 4
-    (array([4.  , 2.25]), 5.0, array([False,  True]))
-    """
-
-    def __init__(self, columns: int) -> None:
-        self.batches, self.mean, self.variance = 0, np.zeros(columns), np.zeros(columns)
-        self.low, self.high = np.zeros(columns), np.zeros(columns)
-        self.is_switch = np.ones(columns, bool)  # so far, never between its lowest and its highest
-
-    def add(self, x: Array) -> None:
-        self.batches += 1
-        share, shift = 1 / self.batches, x.mean(axis=0) - self.mean
-        self.mean += share * shift
-        # The variance, or spread squared, is that within batches plus that between their means.
-        self.variance += share * (x.var(axis=0) + (1 - share) * shift**2 - self.variance)
-        x = np.vstack([x, self.low, self.high]) if self.batches > 1 else x
-        self.low, self.high = x.min(axis=0), x.max(axis=0)
-        self.is_switch &= ((x == self.low) | (x == self.high)).all(axis=0)
-
-
-class Rescale:
-    """A first layer that learns nothing: it brings the inputs to useful sizes.
-
-    >>> layer, gauge = Rescale(n_inputs=3, scale=(1,)), Gauge(3)
-    >>> gauge.add(np.array([[300.0, 0, 7], [100, 0, 7], [200, 0, 7], [200, 9, 7]]))
-    >>> layer.fit(gauge, scale=(1,))   # means of 200, 2.25 and 7; the first has a spread of 70.7
-    >>> layer.forward(np.array([300, 9, 7])).round(2)   # 100 / (1.5 * 70.7), 6.75 / (2 * 9), 0
-    array([0.94, 0.38, 0.  ])
-    """
-
-    def __init__(self, n_inputs: int, scale: tuple[float, ...]) -> None:
-        self.centre = np.zeros(n_inputs, np.float32)
-        self.scale = np.full(n_inputs, scale, np.float32)
-
-    def fit(self, gauge: Gauge, scale: tuple[float, ...]) -> None:
-        """Divide a graded input by 1.5 spreads, and make a constant one 0.
-
-        A switch moves its input by 0.5, or by 3 in a discrete state, where few of many are on.
-        """
-        span, move = gauge.high - gauge.low, 3 if gauge.is_switch.all() else 0.5
-        graded_unit = np.maximum(1.5 * np.sqrt(gauge.variance), span / 20)  # no outlier passes 20
-        unit = np.where(gauge.is_switch, span / move, graded_unit)
-        self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
-
-    def forward(self, x: Array) -> Array:
-        return (x - self.centre) * self.scale
-
-    def backward(self, d_y: Array) -> Array:
-        return d_y * self.scale
-
-
-def safe_hold(inputs: Gauge, changes: Array) -> int:
-    """The most steps, 1 to 4, in which no graded input typically moves over 1.25 spreads.
-
-    >>> gauge = Gauge(2)
-    >>> gauge.add(np.array([[-10.0, -1], [0, 0], [0, 0], [10, 1]]))   # spreads of 7.1 and 0.71
-    >>> safe_hold(gauge, np.array([0.1, 0.01])), safe_hold(gauge, np.array([0.1, 0.5]))
-    (4, 1)
-    """
-    graded = ~inputs.is_switch
-    speeds = changes[graded] / np.sqrt(inputs.variance[graded])
-    return int(np.clip(1.25 / speeds.max(), 1, 4)) if speeds.any() else 1
-
-
-class Hold(gym.Wrapper[Any, Any, Any, Any]):
-    """One step of this environment is several of the real one, with their rewards discounted.
-
-    >>> env = gym.make("CartPole-v1")   # which pays 1 for each step
-    >>> env = Tuned(Settings(hold=3, gamma=0.5), env.observation_space, env.action_space).view(env)
-    >>> start, (_, reward, *_) = env.reset(seed=0), env.step(0)
-    >>> reward   # 1 + 0.5 + 0.25
-    1.75
-    """
-
-    def __init__(self, env: Env, agent: "Tuned") -> None:
-        super().__init__(env)
-        self.agent = agent
-
-    def reset(self, **arguments: Any) -> Any:
-        self.state, info = self.env.reset(**arguments)
-        return self.state, info
-
-    def step(self, action: Any) -> Any:
-        agent, start, total = self.agent, self.state, 0.0
-        agent.held = 0
-        while True:
-            self.state, reward, terminated, truncated, info = self.env.step(action)
-            total += agent.settings.gamma**agent.held * float(reward)
-            agent.held += 1
-            if terminated or truncated or not agent.keeps_holding(agent.held, start, self.state):
-                return self.state, total, terminated, truncated, info
-
-
-def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:
-    """Double DQN (van Hasselt et al., 2016): one network picks the action, the other values it.
-
-    The largest of several noisy guesses is usually too large, and DQN's max passes that error on.
-    A second network is unlikely to share the lucky error. Here it picks 6 where max would take 10:
-
-    >>> next_q, chooser_q = np.array([[6.0, 10.0]]), np.array([[8.0, 7.0]])
-    >>> double_td_target(np.array([-1.0]), np.array([0.5]), next_q, chooser_q)
-    array([2.])
-    """
-    chosen = np.take_along_axis(next_q, chooser_q.argmax(axis=1, keepdims=True), axis=1)
-    return lander.td_target(reward, discount, chosen)
-
-
 class Tuned(lander.Agent):
     settings: Settings
 
-    def __init__(
-        self, settings: Settings, observation_space: gym.Space[Any], action_space: gym.Space[Any]
-    ) -> None:
+    def __init__(self, settings: Settings, observation_space: Space, action_space: Space) -> None:
         super().__init__(settings, observation_space, action_space)
         self.rescale = Rescale(self.n_inputs, settings.input_scale)
         self.network.layers.insert(0, self.rescale)  # it has no weights, so both can share it
         self.target_network.layers.insert(0, self.rescale)
-        self.reward_scale = settings.reward_scale or 1.0
-        self.inputs, self.returns = Gauge(self.n_inputs), Gauge(1)
-        self.recent: list[tuple[Array, Array, float]] = []  # not yet measured
-        self.running_return = 0.0
-        self.hold, self.holds_in_play = settings.hold or 1, bool(settings.hold)
-        self.held = 1  # the steps that the latest decision really lasted
-        self.changes, self.tolerance = Gauge(self.n_inputs), np.zeros(self.n_inputs, np.float32)
-        self.exploration = settings.exploration or 0.1
+        self.inputs = Gauge(self.n_inputs)
+        self.unmeasured: list[tuple[Array, float]] = []  # states, each with its running return
+        batches_in_replay = settings.buffer_size // MEASURE_EVERY + 1
+        self.squared_returns: deque[float] = deque(maxlen=batches_in_replay)  # a mean for each
+        self.reward_scale, self.running_return = settings.reward_scale or 1.0, 0.0
         self.n_step = NStep(settings.n_step)
-        self.first_lr, self.updated_at = getattr(self.optimiser, "lr", 0.0), 0
+        self.action, self.roams_left = 0, 0  # the latest action, and how often it is to be repeated
+        self.first_lr = getattr(self.optimiser, "lr", 0.0)
+        self.held = 1  # the steps that the latest decision lasted
 
     def remember(self, transition: Transition, episode_over: bool) -> None:
-        """Note it for measuring, discount it for the steps that `Hold` took, and join it."""
+        """Every transition passes through here, so this is where the ideas meet."""
         state, action, reward, next_state, discount = transition
-        # Past rewards, discounted: about the size of a return, but known already.
-        so_far = self.settings.gamma**self.held * self.running_return + reward
-        self.running_return = 0.0 if episode_over else so_far
-        self.recent.append((state, next_state, so_far))
-        if len(self.recent) == MEASURE_EVERY or self.transitions == self.settings.warmup:
-            self.measure()
-        decision = Transition(state, action, reward, next_state, discount**self.held)
+        decision = Transition(state, action, reward, next_state, discount**self.held)  # see Hold
         for joined in self.n_step.push(decision, episode_over):
             super().remember(joined, episode_over)
+        self.note(decision)
+        self.optimiser.lr = self.lr
+        if episode_over:
+            self.running_return, self.roams_left = 0.0, 0
 
     # --- Scaling ----------------------------------------------------------------------------------
 
+    def note(self, transition: Transition) -> None:
+        """A return is not known until later, but the rewards so far, discounted, are as large."""
+        self.running_return *= self.settings.gamma**self.held
+        self.running_return += transition.reward
+        self.unmeasured.append((transition.state, self.running_return))
+        if len(self.unmeasured) == MEASURE_EVERY or self.transitions == self.settings.warmup:
+            self.measure()
+
     def measure(self) -> None:
-        """This goes on after the warm-up, since a better agent meets new states and rewards."""
-        states, next_states, returns = (np.array(c, float) for c in zip(*self.recent, strict=True))
-        self.recent.clear()
-        self.inputs.add(states)
-        self.returns.add(returns[:, None])
-        self.tolerance[:] = np.where(self.inputs.is_switch, 0, 2 * np.sqrt(self.inputs.variance))
-        if self.transitions <= self.settings.warmup:
-            self.changes.add(abs(next_states - states))
-        if self.transitions == self.settings.warmup:
-            self.hold = self.settings.hold or safe_hold(self.inputs, self.changes.mean)
-            if self.inputs.is_switch.all():  # nothing carries over, so each state needs a visit
-                self.exploration = self.settings.exploration or 0.4
+        """This goes on all through the run, since a better agent meets new states and rewards.
+
+        Returns count only while they are in the replay, so a freak spoils the scale only so long.
+        """
+        states, returns = zip(*self.unmeasured, strict=True)
+        self.unmeasured.clear()
         if self.settings.normalize:
+            self.inputs.add(np.array(states, float)[:, : len(self.inputs.mean)])  # without any mask
             self.rescale.fit(self.inputs, self.settings.input_scale)
-        typical = np.sqrt(self.returns.mean**2 + self.returns.variance).item()
-        largest = max(-self.returns.low.item(), self.returns.high.item())
-        if largest and not self.settings.reward_scale:
-            self.reward_scale = TYPICAL_RETURN / max(typical, largest / 4)  # rare prizes too
+        self.squared_returns.append(float(np.square(returns).mean()))
+        typical = fmean(self.squared_returns) ** 0.5
+        if self.settings.reward_scale is None and typical > 0:
+            self.reward_scale = TYPICAL_RETURN / typical
 
     def recall(self) -> Transition:
         """The network learns in its own units, so `targets` and `loss` see scaled rewards."""
@@ -243,45 +126,31 @@ class Tuned(lander.Agent):
 
     def values(self, states: Array) -> Array:
         """Back in the environment's units."""
-        q = self.target_network.forward(states) if self.settings.steady else super().values(states)
-        return q / self.reward_scale
+        return super().values(states) / self.reward_scale
 
-    # --- Holding ----------------------------------------------------------------------------------
+    # --- N-step returns and roaming ---------------------------------------------------------------
 
-    def view(self, env: Env) -> Env:
-        self.end_joining()  # an earlier loop may have stopped in mid-episode
-        return Hold(super().view(env), self)
-
-    def keeps_holding(self, held: int, start: Array, state: Array) -> bool:
-        """A measured hold ends early if a switch flips, or a graded input jumps by 2 spreads."""
-        if self.settings.hold or held >= self.hold:
-            return held < self.hold
-        return not np.count_nonzero(abs(state - start) > self.tolerance)
-
-    def policy(self) -> Policy:
-        """Outside training, repeat actions only if `holds_in_play`: at first, if you set `hold`.
-
-        A beginner does better to stick to what it has practised, but an expert that may change its
-        mind at every step crashes less. So `lander.run` tries both ways, and keeps the better.
-        """
-        choose, action, held = super().policy(), None, 0
-
-        def pilot(observation: Any) -> Any:
-            nonlocal action, held
-            action = choose(observation) if held % self.hold == 0 else action
-            held += 1
-            return action
-
-        return pilot if self.holds_in_play else choose
-
-    # --- N-step returns ---------------------------------------------------------------------------
+    def act(self, state: Array) -> Any:
+        if self.roams_left > 0 and self.action in self.legal:
+            self.roams_left -= 1
+            self.end_joining()
+        else:
+            self.roams_left = 0
+            self.action = super().act(state)
+        return self.action
 
     def explore(self) -> Any:
-        """Cut the n-step return here, or the last action would be blamed for a random one."""
+        """While epsilon plunges, keep a random action up n times, with a chance of 0.6 / n^2.
+
+        That is Zipf's law: most roams are short, and a few go a long way (Dabney et al., 2021).
+        """
         self.end_joining()
+        if self.settings.longest_roam > 1 and self.progress < self.settings.exploration:
+            self.roams_left = min(int(self.rng.zipf(2)), self.settings.longest_roam) - 1
         return super().explore()
 
     def end_joining(self) -> None:
+        """Cut the n-step return here, or earlier actions would be blamed for a random one."""
         for joined in self.n_step.release(keep=0):
             super().remember(joined, False)
 
@@ -289,32 +158,44 @@ class Tuned(lander.Agent):
 
     @property
     def epsilon(self) -> float:
-        """Plunge from 1, and then glide from 0.1 toward 0 over the whole run. Half way through:
+        """Plunge from 1, and then glide toward 0 over the whole run. Half way through:
 
-        >>> agent = Tuned(Settings(steps=100_000), gym.spaces.Discrete(9), gym.spaces.Discrete(2))
-        >>> agent.steps = 50_000
-        >>> agent.epsilon, round(agent.lr, 4)   # from 1 and 0.003
-        (0.05, 0.0015)
+        >>> settings = Settings(steps=1000, epsilon_glide=0.2, lr=0.004, lr_decay=1)
+        >>> agent = Tuned(settings, gym.spaces.Discrete(9), gym.spaces.Discrete(2))
+        >>> agent.steps = 500
+        >>> agent.epsilon, agent.lr
+        (0.1, 0.002)
         """
         if self.settings.epsilon_decay < 1:
             return super().epsilon
-        progress = self.progress
-        plunge, glide = 1 - progress / self.exploration, 0.1 * (1 - progress)
-        return max(plunge, glide, self.settings.epsilon_min)
+        settings, progress = self.settings, self.progress
+        plunge, glide = 1 - progress / settings.exploration, settings.epsilon_glide * (1 - progress)
+        return max(plunge, glide, settings.epsilon_min)
 
     @property
     def lr(self) -> float:
+        """Large steps learn fast, but only small ones can average luck away."""
         return self.first_lr * (1 - self.settings.lr_decay * min(self.progress, 1))
 
-    def update_is_due(self) -> bool:
-        """An update costs more than a step, and early ones teach most. So let the gap grow."""
-        if self.settings.update_every:
-            return super().update_is_due()
-        return self.steps >= self.updated_at + min(2 + self.steps // 25_000, 4)
+    # --- Holding ----------------------------------------------------------------------------------
 
-    def learn(self) -> float:
-        self.updated_at, self.optimiser.lr = self.steps, self.lr
-        return super().learn()
+    def view(self, env: Env) -> Env:
+        self.end_joining()  # an earlier loop may have stopped in mid-episode
+        return Hold(super().view(env), self) if self.settings.hold > 1 else super().view(env)
+
+    def policy(self) -> Policy:
+        """With `hold_in_play`, choose anew only when the hold is up or the action is illegal."""
+        choose, action, steps_left = super().policy(), 0, 0
+        first_action = getattr(self.action_space, "start", 0)
+
+        def pilot(observation: Any, info: Any = None) -> Any:
+            nonlocal action, steps_left
+            if steps_left == 0 or (self.masked and not info["action_mask"][action - first_action]):
+                action, steps_left = choose(observation, info), self.settings.hold
+            steps_left -= 1
+            return action
+
+        return pilot if self.settings.hold_in_play else choose
 
     # --- Switched off: Double DQN and prioritized replay ------------------------------------------
 
@@ -338,3 +219,112 @@ class Tuned(lander.Agent):
         self.replay.reprioritize(self.slots, targets - predictions)
         loss = nn.LOSSES[self.settings.loss]
         return loss(predictions, targets, weights if self.settings.importance else 1)
+
+
+# With these settings, Tuned is exactly lander.Agent: they are `--preset plain`.
+OFF: Any = dict(normalize=False, reward_scale=1.0, n_step=1, longest_roam=1, lr_decay=0.0)
+PLAIN = Settings(**asdict(lander.Settings()), **OFF)
+
+# The lander's own numbers. No other task has any.
+LANDER: dict[str, Any] = {
+    "hold": 4,
+    "hold_in_play": False,  # an expert that may change its mind at every step crashes less
+    "longest_roam": 1,  # the hold roams already
+    "update_every": 1,  # which is every 4 steps
+    # Huber's loss heeds the usual outcome, not the mean, so it ignores rare disasters. But the
+    # lander's large errors are mostly its own bad guesses, and it learns sooner for ignoring them.
+    "loss": "huber",
+    **dict(steps=150_000, gamma=0.993, lr=0.004, tau=0.08, n_step=4, buffer_size=15_000),
+    **dict(exploration=0.04, epsilon_glide=0.15),
+}
+
+
+def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:
+    """Double DQN (van Hasselt et al., 2016): one network picks the action, the other values it.
+
+    The largest of several noisy guesses is usually too large, and DQN's max passes that error on.
+    A second network is unlikely to share the lucky error. Here it picks 6 where max would take 10:
+
+    >>> next_q, chooser_q = np.array([[6.0, 10.0]]), np.array([[8.0, 7.0]])
+    >>> double_td_target(np.array([-1.0]), np.array([0.5]), next_q, chooser_q)
+    array([2.])
+    """
+    chosen = np.take_along_axis(next_q, chooser_q.argmax(axis=1, keepdims=True), axis=1)
+    return lander.td_target(reward, discount, chosen)
+
+
+class Hold(gym.Wrapper[Any, Any, Any, Any]):
+    """One step of this environment is several of the real one, with their rewards discounted.
+
+    >>> env = gym.make("CartPole-v1")   # which pays 1 for each step
+    >>> env = Tuned(Settings(hold=3, gamma=0.5), env.observation_space, env.action_space).view(env)
+    >>> start, (_, reward, *_) = env.reset(seed=0), env.step(0)
+    >>> reward   # 1 + 0.5 + 0.25
+    1.75
+    """
+
+    def __init__(self, env: Env, agent: Tuned) -> None:
+        super().__init__(env)
+        self.agent = agent
+
+    def step(self, action: Any) -> Any:
+        agent, total = self.agent, 0.0
+        for held in range(agent.settings.hold):
+            state, reward, terminated, truncated, info = self.env.step(action)
+            total += agent.settings.gamma**held * float(reward)
+            if terminated or truncated or (agent.masked and action not in agent.legal):
+                break
+        agent.held = held + 1
+        return state, total, terminated, truncated, info
+
+
+class Rescale:
+    """A first layer that learns nothing: it brings each input to a mean of 0 and a useful size.
+
+    >>> layer, gauge = Rescale(n_inputs=2, scale=(1,)), Gauge(2)
+    >>> gauge.add(np.array([[100.0, 7], [300, 7]]))   # the first has a spread of 100
+    >>> layer.fit(gauge, scale=(1,))
+    >>> layer.forward(np.array([350, 7])).round(2)   # (350 - 200) / (1.5 * 100); a constant is 0
+    array([1., 0.])
+    """
+
+    def __init__(self, n_inputs: int, scale: tuple[float, ...]) -> None:
+        self.centre = np.zeros(n_inputs, np.float32)
+        self.scale = np.full(n_inputs, scale, np.float32)
+
+    def fit(self, gauge: "Gauge", scale: tuple[float, ...]) -> None:
+        span = gauge.high - gauge.low
+        unit = np.maximum(SPREADS * np.sqrt(gauge.variance), span / SPAN_UNITS)
+        self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
+
+    def forward(self, x: Array) -> Array:
+        return (x - self.centre) * self.scale
+
+    def backward(self, d_y: Array) -> Array:
+        return d_y * self.scale
+
+
+class Gauge:
+    """Measures each column of all the rows that it is shown, without keeping them.
+
+    >>> gauge = Gauge(columns=1)
+    >>> gauge.add(np.array([[1.0], [3], [5]]))
+    >>> gauge.add(np.array([[7.0]]))
+    >>> gauge.mean, gauge.variance   # the spread squared: (9 + 1 + 1 + 9) / 4
+    (array([4.]), array([5.]))
+    """
+
+    def __init__(self, columns: int) -> None:
+        self.rows, self.mean, self.variance = 0, np.zeros(columns), np.zeros(columns)
+        self.low, self.high = np.full(columns, np.inf), np.full(columns, -np.inf)
+
+    def add(self, x: Array) -> None:
+        """A column's range may only double each way at a time, so one freak cannot flatten it."""
+        span = np.where(self.high > self.low, self.high - self.low, 0)
+        x = np.where(span > 0, x.clip(self.low - span, self.high + span), x)
+        self.low, self.high = np.minimum(self.low, x.min(0)), np.maximum(self.high, x.max(0))
+        self.rows += len(x)
+        share, shift = len(x) / self.rows, x.mean(axis=0) - self.mean
+        self.mean += share * shift
+        # The variance of all is that within the old and the new, plus that between their means.
+        self.variance += share * (x.var(axis=0) + (1 - share) * shift**2 - self.variance)

@@ -5,25 +5,36 @@
 One seed proves little: two runs with the same settings can differ more than two settings do.
 """
 
-import json
+import argparse
 import math
+import multiprocessing
+import os
 import re
 import signal
 import sys
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import nullcontext
-from dataclasses import asdict, replace
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import asdict
 from itertools import product
+from multiprocessing.connection import wait
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
-from plumbing.averages import rounded
-from plumbing.dqn import api, flags, limits, plans, storage, summaries, workers
+import cloudpickle  # type: ignore[import-untyped]
+import gymnasium as gym
+
+from plumbing import errors
+from plumbing.averages import aligned, differ, interval, rounded, with_interval
+from plumbing.dqn import command, plans, runs, storage
 from plumbing.dqn.storage import Result
-from plumbing.dqn.workers import Job
-from plumbing.errors import InputError, Parser, check_range, installed, one_line_errors
-from plumbing.progress import Progress
+from plumbing.environments import name_of
+from plumbing.errors import InputError, check_range
+from plumbing.files import write_csv
 
 MAX_RUNS = 10_000
 Changes = Mapping[str, Any]
@@ -34,7 +45,9 @@ def sweep(
     seeds: int,
     out: str | Path,
     executor: Executor | None = None,
-    until_solved: bool = False,
+    resume: bool = False,
+    jobs: int | None = None,
+    one_at_a_time: bool = False,
     **fixed: Any,
 ) -> list[Result]:
     """Train each variant on `seeds` seeds, counting up from `seed`. Returns summary.csv's rows.
@@ -42,138 +55,210 @@ def sweep(
     `vary` is a grid, such as {"lr": [0.001, 0.01], "agent": [Tuned, Mine]}, or a list of variants,
     such as [{"lr": 0.001, "tau": 0.1}, {"double": True}]. `fixed` settings apply to all.
     """
-    variants = variants_of(vary, seeds)
-    requests = requests_for(variants, fixed | {"until_solved": until_solved})
-    jobs: dict[Path, Job] = {}
-    groups, idle = [], []
-    for changes, request in zip(variants, requests, strict=True):
-        plan, agent, env = plans.prepare(**workers.fresh(request))  # refuse before anything trains
+    check_range("jobs", jobs, 1, 1000)
+    if not resume and any(Path(out).glob("*/seed-*/checkpoint.npz")):
+        raise InputError(f"{out} already has runs. Choose another --out, or go on with --resume.")
+    first, work, variants, baseline = fixed.pop("seed", 0), {}, Result(), Result()
+    for changes in variants_of(vary, seeds, one_at_a_time):
+        request = {**fixed, **changes}
+        for key in [key for key in changes if key.startswith("env_arg.")]:
+            request["env_args"] = {**request.get("env_args", {}), key[8:]: request.pop(key)}
+        check_copy(request.get("env"))
+        plan, agent, env = plans.prepare(**request, seed=first)  # refuse before anything trains
         env.close()
-        idle.append(limits.idle_settings(agent))
-        plans.warn_of_waste(agent, {})
-        first = agent.settings.seed
-        group = {
-            folder_for(out, changes, seed): Job(request, seed=seed, code=plan.code)
-            for seed in range(first, first + seeds)
-        }
-        if group.keys() & jobs.keys():
-            name = summaries.label(changes)
+        wanted, name = asdict(plan) | asdict(agent.settings), label(changes)
+        if one_at_a_time and wanted == baseline:
+            continue
+        baseline, folder = baseline or wanted, re.sub(r"[^\w=.+-]+", "_", name)
+        if folder in variants:
             raise InputError(f"two variants are both called {name}. Rename one, or leave it out.")
-        for path in folder_for(out, changes, first).parent.glob("seed-*/checkpoint.npz"):
-            check_reusable(path.parent, plan, asdict(agent.settings))
-        jobs |= group
-        groups.append(list(group))
-    for name in {name for changes in variants for name in changes}:
-        if all(name in unused for unused in idle):
-            raise InputError(f"varying {name} would change nothing. Add {idle[0][name]}.")
+        names = [f"seed-{seed}" for seed in range(first, first + seeds)]
+        usual = {key: baseline.get(key, "as given") for key in changes if one_at_a_time}
+        panel = "default: " + label(usual) if usual else None
+        variants[folder] = {"changes": changes, "label": name, "runs": names, "panel": panel}
+        for seed, run in enumerate(names, first):
+            check_same(Path(out, folder, run), wanted)
+            work[Path(out, folder, run)] = cloudpickle.dumps(request | {"seed": seed})
 
-    results = run_all(jobs, out, executor)
-    outcomes = [[results[folder] for folder in group] for group in groups]
-    rows = [summaries.row(v, o, outcomes[0]) for v, o in zip(variants, outcomes, strict=True)]
-    print(summaries.table(rows))
-    summaries.write(Path(out, "summary.csv"), rows)
-    if installed("matplotlib"):
-        named = {row["setting"]: group for row, group in zip(rows, groups, strict=True)}
-        api.figures(named)["curves"].savefig(Path(out, "curves.png"))
+    results = run_all(work, executor, jobs)
+    groups = [[results[Path(out, f, run)] for run in v["runs"]] for f, v in variants.items()]
+    rows = [row(v["changes"], g, groups[0]) for v, g in zip(variants.values(), groups, strict=True)]
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    write_csv(Path(out, "summary.csv"), columns, ([r.get(c) for c in columns] for r in rows))
+    storage.save_json(Path(out, "sweep.json"), variants)
+    print(table(rows))
+    if errors.installed("matplotlib"):
+        command.draw(Path(out))
     return rows
 
 
-def variants_of(vary: Mapping[str, Sequence[Any]] | Sequence[Changes], seeds: int) -> list[Changes]:
-    check_range("seeds", seeds, 1, MAX_RUNS)
+def variants_of(vary: Any, seeds: int, one_at_a_time: bool) -> list[Changes]:
+    if one_at_a_time:
+        vary = [{}, *({name: value} for name, values in vary.items() for value in values)]
     size = math.prod(map(len, vary.values())) if isinstance(vary, Mapping) else len(vary)
     check_range("the number of runs", size * seeds, 1, MAX_RUNS)
     if isinstance(vary, Mapping):
         vary = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     if any("seed" in changes for changes in vary):
-        raise InputError(
-            "the seed is not a setting to vary. Use --seeds, and --seed for the first."
-        )
+        raise InputError("the seed is no setting to vary. Use --seeds, and --seed for the first.")
     return [changes for i, changes in enumerate(vary) if changes not in vary[:i]]
 
 
-def requests_for(variants: Sequence[Changes], fixed: Changes) -> list[dict[str, Any]]:
-    """The arguments of `lander.run`. A setting that only some agents have goes to those alone."""
-    requests = [{**fixed, **changes} for changes in variants]
-    owned = [limits.kinds(plans.class_for(r.get("agent"), "tuned", r)).keys() for r in requests]
-    for request, own in zip(requests, owned, strict=True):
-        for name in list(request):
-            if name.startswith("env_arg."):
-                request["env_args"] = {**request.get("env_args", {}), name[8:]: request.pop(name)}
-            elif name in fixed and name not in own and any(name in theirs for theirs in owned):
-                del request[name]
-    return requests
+def check_copy(env: Any) -> None:
+    """Each run plays its own copy of an object, and Box2D's are copied by making them anew."""
+    for name, value in vars(deepcopy(env).unwrapped).items() if isinstance(env, gym.Env) else ():
+        if isinstance(value, int | float) and repr(getattr(env.unwrapped, name)) != repr(value):
+            raise InputError(f"a copy of the environment loses its {name}. Give a function.")
 
 
-def folder_for(out: str | Path, changes: Changes, seed: int) -> Path:
-    name = re.sub(r"[^\w=.+-]+", "_", summaries.label(changes))
-    return Path(out, name, f"seed-{seed}").absolute()
+def check_same(run: Path, wanted: Changes) -> None:
+    """A run with other settings is never reused, replaced or averaged in."""
+    if (run / "checkpoint.npz").exists():
+        saved = storage.Saved(run)
+        for name, value in (asdict(saved.plan) | saved.settings).items():
+            then, now = (repr(spelled(name, v)) for v in (value, wanted.get(name)))
+            if then != now and name not in ("seed", "test_seed"):
+                raise InputError(f"{run} was run with {name} {then}, not {now}. Use another --out.")
 
 
-def check_reusable(folder: Path, plan: plans.Plan, settings: Changes) -> None:
-    """A run with other settings or other code is never reused, replaced or averaged in."""
-    with storage.opened(folder, "checkpoint.npz") as (meta, _):
-        theirs = asdict(meta["plan"]) | meta["settings"]
-    if theirs["code"] != plan.code:
-        raise InputError(f"{folder} was run with other code. Choose another --out, or delete it.")
-    for name, value in json.loads(json.dumps(asdict(plan) | dict(settings))).items():
-        if name not in ("seed", "signature", "agent") and theirs.get(name) != value:
-            raise InputError(
-                f"{folder} was run with {name} {theirs.get(name)}, not {value}. "
-                "Choose another --out."
-            )
+def spelled(name: str, value: Any) -> Any:
+    if name in ("agent", "env"):
+        return name_of(value).rpartition(":")[2]
+    return "x".join(map(str, value)) if isinstance(value, tuple | list) else value
 
 
-def run_all(
-    jobs: Mapping[Path, Job], out: str | Path, executor: Executor | None
-) -> dict[Path, Result]:
-    results = {folder: result for folder in jobs if (result := storage.load_result(folder))}
-    progress = Progress(len(jobs), len(results))
-    progress.say(f"{len(jobs)} runs in {out}, of which {len(results)} are already finished.")
-    with nullcontext(executor) if executor else workers.all_cores() as pool:
-        futures = {pool.submit(work, f, job): f for f, job in jobs.items() if f not in results}
+def label(changes: Changes) -> str:
+    return " ".join(f"{name}={spelled(name, v)}" for name, v in changes.items()) or "default"
+
+
+def row(changes: Changes, results: Sequence[Result], first: Sequence[Result]) -> Result:
+    """Times to solve are medians over the seeds that solved, so read them with `solved`."""
+    figures: Result = {"setting": label(changes)} | {n: spelled(n, v) for n, v in changes.items()}
+    figures["seeds"] = len(results)
+    for weights in ("test", "last"):
+        mean, half = map(float, interval([result[f"{weights}_mean"] for result in results]))
+        figures |= {f"{weights}_mean": mean, f"{weights}_ci95": None if math.isnan(half) else half}
+    counted = {"solved": "solved_steps", "solved_in_training": "solved_episode"}
+    for count, key in (counted | {"diverged": "diverged"}).items():
+        figures[count] = sum(bool(result.get(key)) for result in results)
+    for key in ("solved_steps", "solved_seconds", "solved_episode"):
+        known = [result[key] for result in results if result.get(key)]
+        figures[key] = median(known) if known else None
+    figures["test_length"] = fmean(result["test_length"] for result in results)
+    these, those = ([result["test_mean"] for result in group] for group in (results, first))
+    verdict = "better" if fmean(these) > fmean(those) else "worse"
+    verdict = verdict if differ(these, those) else "cannot tell"
+    return figures | {"against_first": None if results is first else verdict}
+
+
+def table(rows: Sequence[Result]) -> str:
+    lines = [["setting", "best weights", "last weights", "solved (at episode)"]]
+    lines[0] += ["greedy play passes (at step)", "diverged", "vs first"]
+    for r in rows:
+        scores = [with_interval(r[f"{w}_mean"], r[f"{w}_ci95"]) for w in ("test", "last")]
+        pairs = (r["solved_in_training"], r["solved_episode"]), (r["solved"], r["solved_steps"])
+        solved = [f"{n}/{r['seeds']}" + (f" ({at:,.0f})" if n else "") for n, at in pairs]
+        ends = str(r["diverged"]), r["against_first"] or "-"
+        lines.append([r["setting"], *scores, *solved, *ends])
+    return aligned(lines)
+
+
+def run_all(work: Mapping[Path, bytes], executor: Any, jobs: int | None) -> dict[Path, Result]:
+    results = {folder: result for folder in work if (result := storage.load_result(folder))}
+    progress = errors.Progress(len(work), len(results))
+    progress.say(f"{len(work)} runs, of which {len(results)} are already finished, and kept.")
+    with nullcontext(executor) if executor else workers(jobs) as pool:
+        futures = {pool.submit(train, f.absolute(), work[f]): f for f in work if f not in results}
         for future in as_completed(futures):
-            folder = futures[future]
-            result = results[folder] = future.result()
-            outcome = "diverged" if result["diverged"] else rounded(result["test_mean"])
-            name = f"{folder.parent.name} {folder.name}"
-            progress.show(len(results), f"{len(results)}/{len(jobs)}  {name}: {outcome}")
+            result = results[folder := futures[future]] = future.result()
+            name = f"{len(results)}/{len(work)}  {folder.parent.name} {folder.name}"
+            progress.show(len(results), f"{name}: {rounded(result['test_mean'])}")
     progress.say("")
     return results
 
 
-def work(folder: Path, job: Changes) -> Result:
-    request = workers.fresh(job)
-    code = request.pop("code")
+def train(folder: Path, job: bytes) -> Result:
+    """Each run unpacks its own copy of the request, which may hold a notebook's classes."""
+    request = cloudpickle.loads(job)
     if (folder / "checkpoint.npz").exists():
-        return api.resume(folder, request.get("agent"), request.get("env"), quiet=True, code=code)
-    plan, agent, env = plans.prepare(**request)
-    return api.start(replace(plan, code=code), agent, env, folder, quiet=True)
+        return runs.resume(folder, request.get("agent"), request.get("env"), quiet=True)
+    return runs.run(folder, quiet=True, **request)
 
 
-@one_line_errors()
+def begin_worker(lifeline: Any) -> None:
+    """The sweep holds the other end of `lifeline`, which closes even if it is killed."""
+
+    def follow() -> None:
+        wait([lifeline])
+        for _ in range(600):  # a run saves on SIGTERM, and once it is over, SIGTERM ends the worker
+            signal.raise_signal(signal.SIGTERM)
+            time.sleep(0.05)
+        os._exit(1)  # the user's code is stuck
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+@contextmanager
+def workers(jobs: int | None) -> Iterator[Executor]:
+    """A process for each core that we may use, each with one thread for matrix products."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    before, context = os.environ.copy(), multiprocessing.get_context("spawn")
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[name] = "1"  # read when NumPy loads, which a spawned process does anew
+    lifeline, our_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs or cores, context, begin_worker, (lifeline,))
+    try:
+        yield pool
+        pool.shutdown()
+    except BrokenExecutor as error:
+        causes = "it was killed, ran out of memory, or its script has no __main__ guard"
+        raise InputError(f"a worker died: {causes}. Go on with --resume.") from error
+    finally:
+        our_end.close()
+        pool.shutdown(cancel_futures=True)
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def variation(text: str, types: dict[str, Any]) -> tuple[str, list[Any]]:
+    """
+    >>> variation("hidden=32x32,64", {"hidden": tuple[int, ...]})
+    ('hidden', [(32, 32), (64,)])
+    """
+    name, _, values = text.partition("=")
+    name = name.strip().lstrip("-").replace("-", "_")
+    name = "lr" if name == "alpha" and name not in types else name
+    how, words = command.options(types.get(name)), [word.strip() for word in values.split(",")]
+    read = how["type"] if how.get("type") in (command.whole_number, str) else errors.literal
+    try:
+        return name, [tuple(map(read, w.split("x"))) if "nargs" in how else read(w) for w in words]
+    except argparse.ArgumentTypeError as error:
+        raise InputError(f"cannot vary {name}: {error}. Write NAME=V1,V2.") from None
+
+
+@errors.one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(description="Run a grid of settings over several seeds, on all cores.")
-    parser.add_argument(
-        "--vary",
-        action="append",
-        default=[],
-        metavar="NAME=V1,V2,...",
-        help="such as lr=0.001,0.01 or hidden=32x32,64 or env-arg.gravity=-5,-9 or agent=m:A,m:B",
-    )
-    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="runs of each (5)")
-    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for all the runs")
-    types = flags.add_settings(parser, argv)
-    args = parser.parse_args(argv)
-    grid: dict[str, list[Any]] = {}
-    for name, values in (flags.variation(text, types) for text in args.vary):
+    parser = errors.Parser(description="Run a grid of settings over several seeds.")
+    add, parser.argument_default = parser.add_argument, argparse.SUPPRESS
+    examples = "lr=0.001,0.01, hidden=32x32,64, env-arg.gravity=-5,-9 or agent=m:A,m:B"
+    add("--vary", action="append", default=[], metavar="NAME=V1,V2", help=f"such as {examples}")
+    add("--one-at-a-time", action="store_true", help="vary each alone, against one baseline")
+    add("--seeds", type=int, default=5, metavar="N", help="runs of each (5)")
+    add("--out", required=True, metavar="DIR", help="the folder for all the runs")
+    add("--resume", action="store_true", help="keep the runs in DIR, and go on")
+    add("--jobs", type=int, metavar="N", help="runs at once (one for each core that we may use)")
+    types = command.add_settings(parser, argv)
+    given, grid = command.parse(parser, argv), dict[str, list[Any]]()
+    for name, values in (variation(text, types) for text in given.pop("vary")):
         grid.setdefault(name, []).extend(values)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # and so wait for the workers to save
     try:
-        sweep(grid, args.seeds, args.out, **flags.given(args, types))
+        sweep(grid, **given)
     except KeyboardInterrupt:
-        print("\nStopped. Give the same command again to go on.")
+        print("\nStopped. To go on, give the same command with --resume.")
         raise
-    print(f"\nSaved in {Path(args.out, 'summary.csv')}")
+    print(f"\nSaved in {Path(given['out'], 'summary.csv')}")
 
 
 if __name__ == "__main__":

@@ -11,16 +11,16 @@ from typing import Any
 from benchmarks import peers
 from benchmarks.protocol import WARM
 from benchmarks.record import PEERS, Job, measure
-from benchmarks.tasks import HELD_OUT, TASKS, TUNING
+from benchmarks.tasks import HELD_OUT, TUNING
 from plumbing.averages import aligned
 from plumbing.dqn.plans import prepare
 from plumbing.errors import Parser, check_names, check_range, one_line_errors
 from refinements import Tuned
 
 PEER_STEPS = 100_000
-ABLATIONS = ["", "--lr-decay 0", "--hold 1"]
-ON_TASKS = ["--no-normalize", "--reward-scale 1", "--n-step 1", "--update-every 1"]
-ON_LANDER = ["--steady", "--gamma 0.99", "--hold 0", "--exploration 0"]
+ON_TASKS = ["", "--no-normalize", "--reward-scale 1", "--n-step 1", "--longest-roam 1"]
+ON_TASKS += ["--lr-decay 0", "--loss huber"]
+ON_LANDER = ["", "--hold 1", "--hold-in-play", "--loss mse"]
 
 
 def show(name: str, values: Sequence[float], digits: int = 1) -> float:
@@ -103,6 +103,8 @@ def commands(seeds: range, flags: str) -> None:
         "megabytes",
     ):
         show(key, [result[key] for result in results])
+    if episodes := [result["solved_episode"] for result in results if result["solved_episode"]]:
+        show("solved_episode", episodes, 0)
     if solved:
         show("solved_steps", [result["solved_steps"] for result in solved], 0)
         show("solved_seconds", [result["solved_seconds"] for result in solved], 2)
@@ -111,7 +113,9 @@ def commands(seeds: range, flags: str) -> None:
 
 
 def on_task(task: str, seeds: range, flags: str = "") -> list[Job]:
-    line = f"--env benchmarks.tasks:make --env-arg task={task} {flags}".split()
+    """A task of the suite by its name, or a generated one by its number."""
+    env = "generated:Generated --env-arg number" if task.isdigit() else "tasks:make --env-arg task"
+    line = f"--env benchmarks.{env}={task} {flags}".split()
     return [{"job": "command", "seed": seed, "flags": line} for seed in seeds]
 
 
@@ -120,7 +124,7 @@ def scored(names: Sequence[str], jobs: Callable[[str], list[Job]]) -> None:
     rows, scores, times = [["task", "score", "CPU seconds", "each seed"]], [], []
     for name in names:
         results = measure(jobs(name))
-        scores.append(TASKS[name].score(fmean(result["test_mean"] for result in results)))
+        scores.append(fmean(result["score"] for result in results))
         times.append(median(result["cpu_seconds"] for result in results))
         each = " ".join(f"{result['test_mean']:.5g}" for result in results)
         rows.append([name, f"{scores[-1]:.2f}", f"{times[-1]:.1f}", each])
@@ -133,28 +137,25 @@ def tasks(seeds: range) -> None:
         scored(list(names), lambda task: on_task(task, seeds[:2]))
 
 
-def tasks_sb3(seeds: range) -> None:
-    def jobs(algorithm: str, task: str) -> list[Job]:
-        steps = prepare(env=TASKS[task].make)[1].settings.steps
-        job = {"job": "peer_on_task", "library": "stable_baselines3", "algorithm": algorithm}
-        return [job | {"task": task, "seed": seeds[0], "steps": steps}]
-
-    for algorithm in ("PPO", "DQN"):
-        print(algorithm)
-        scored(list(TASKS), partial(jobs, algorithm))
+def generated(seeds: range) -> None:
+    """Tasks 0 to 29. Those from 100 up helped to choose the settings."""
+    results = measure([job for n in range(30) for job in on_task(str(n), seeds[:1])])
+    for key in ("score", "q_error"):
+        show(key, values := [result[key] for result in results], 3)
+        print(f"  mean {fmean(values):.3f}, from {min(values):.3f} to {max(values):.3f}")
 
 
 def ablation(seeds: range) -> None:
-    names = ["cartpole-units", "mountaincar", "lander", "frozenlake", "late", "growing"]
-    for flags in ABLATIONS + ON_TASKS:
+    names = ["cartpole-units", "mountaincar", "frozenlake", "machine", "1"]
+    for flags in ON_TASKS:
         print(flags or "the default")
         scored(names, partial(on_task, seeds=seeds[:2], flags=f"--steps 50k {flags}"))
 
 
 def lander_ablation(seeds: range) -> None:
     """In whole runs: the suite's scores are too coarse to tell a good landing from a better one."""
-    for flags in ABLATIONS + ON_LANDER:
-        commands(seeds[:6], flags)
+    for flags in ON_LANDER:
+        commands(seeds[:4], flags)
 
 
 SUITES: dict[str, Callable[[range], None]] = {
@@ -163,7 +164,7 @@ SUITES: dict[str, Callable[[range], None]] = {
     "sbx-as-ours": lambda seeds: solve(seeds, "sbx", zoo=False),
     "sb3": lambda seeds: solve(seeds, "stable_baselines3"),
     "tasks": tasks,
-    "tasks-sb3": tasks_sb3,
+    "generated": generated,
     "ablation": ablation,
     "lander-ablation": lander_ablation,
     "speed": speed,
@@ -171,10 +172,10 @@ SUITES: dict[str, Callable[[range], None]] = {
     "default": lambda seeds: commands(seeds, ""),
     "until-solved": lambda seeds: commands(seeds, "--until-solved"),
     "plain": lambda seeds: commands(seeds[:5], "--preset plain --until-solved"),
-    "wind": lambda seeds: commands(seeds[:5], "--env-arg enable_wind=True --until-solved"),
-    "cartpole": lambda seeds: commands(seeds[:10], "--env CartPole-v1"),
-    "mountaincar": lambda seeds: commands(seeds[:10], "--env MountainCar-v0"),
-    "acrobot": lambda seeds: commands(seeds[:10], "--env Acrobot-v1"),
+    "wind": lambda seeds: commands(seeds[:5], "--env-arg enable_wind=True"),
+    "cartpole": lambda seeds: commands(seeds[:5], "--env CartPole-v1"),
+    "mountaincar": lambda seeds: commands(seeds[:5], "--env MountainCar-v0"),
+    "acrobot": lambda seeds: commands(seeds[:5], "--env Acrobot-v1"),
 }
 
 

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 import lander
-from benchmarks.peers import peer_on_task, train_peer
+from benchmarks.generated import Generated, judge
+from benchmarks.peers import train_peer
 from benchmarks.protocol import Referee
+from benchmarks.tasks import TASKS
 from plumbing.averages import running_mean
 from plumbing.dqn.plans import prepare
 from replay import Transition
@@ -64,14 +66,19 @@ def command(seed: int, flags: list[str]) -> dict[str, Any]:
         seconds = time.perf_counter() - began
         result: dict[str, Any] = json.loads(Path(folder, "result.json").read_text())
         returns = np.loadtxt(Path(folder, "episodes.csv"), delimiter=",", skiprows=1)[:, 3]
+        args = result["settings"]["env_args"]
+        if "task" in args:  # a longer test, outside the timing
+            task = TASKS[args["task"]]
+            test = lander.test(lander.load(folder), task.make, episodes=task.episodes)
+            result |= {"test_mean": test["test_mean"], "score": task.score(test["test_mean"])}
+        if "number" in args:
+            result["score"], result["q_error"] = judge(lander.load(folder), Generated(**args))
     result["best_average"] = float(max(running_mean(returns)[99:], default=np.nan))
     result["megabytes"] = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return result | {"process_seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime}
 
 
-JOBS: dict[str, Any] = {
-    job.__name__: job for job in (ours, train_peer, peer_on_task, replay_cost, command)
-}
+JOBS: dict[str, Any] = {job.__name__: job for job in (ours, train_peer, replay_cost, command)}
 
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])

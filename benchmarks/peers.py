@@ -1,6 +1,5 @@
-"""Train the agents of Stable-Baselines3 and SBX: under the referee, or on a task of the suite."""
+"""Train the agents of Stable-Baselines3 and SBX under the referee."""
 
-import time
 from importlib import import_module
 from typing import Any
 
@@ -8,11 +7,9 @@ import gymnasium as gym
 from gymnasium import wrappers
 
 import refinements
-from benchmarks import tasks
-from benchmarks.protocol import Referee, mean_score
-from lander import Policy, Tally, train
+from benchmarks.protocol import Referee
+from lander import Agent, Policy, Settings, Tally, train
 from plumbing.dqn.plans import LANDER, prepare
-from plumbing.dqn.scoring import episode_seeds
 
 ZOO = {  # RL Zoo's tuned settings for LunarLander
     "policy_kwargs": {"net_arch": [256, 256]},
@@ -30,19 +27,7 @@ ZOO = {  # RL Zoo's tuned settings for LunarLander
 
 
 def greedy(model: Any) -> Policy:
-    return lambda observation: int(model.predict(observation, deterministic=True)[0])
-
-
-def peer_on_task(library: str, algorithm: str, task: str, seed: int, steps: int) -> dict[str, Any]:
-    """With the library's defaults. The time is that of training alone."""
-    import_module("torch").set_num_threads(1)
-    env = wrappers.FlattenObservation(tasks.TASKS[task].make())
-    model = getattr(import_module(library), algorithm)("MlpPolicy", env, seed=seed, device="cpu")
-    began = time.process_time()
-    model.learn(steps)
-    seconds = time.process_time() - began
-    mean = mean_score(env, lambda: greedy(model), episode_seeds(seed)[1])
-    return {"test_mean": mean, "cpu_seconds": seconds}
+    return lambda observation, _=None: int(model.predict(observation, deterministic=True)[0])
 
 
 def scales_of_ours(seed: int) -> Any:
@@ -58,7 +43,8 @@ def train_peer(
     """The clock includes JAX's compiling, except where there are no checks."""
     import_module("torch").set_num_threads(1)
     env: Any = gym.make(LANDER)
-    tally = env = Tally(env)
+    counter = Agent(Settings(buffer_size=1), env.observation_space, env.action_space)
+    env = Tally(env, counter)
     settings, ours = dict(settings), None
     if hold := settings.pop("refinements", 0):  # ours, from the stock wrappers and flags
         ours = scales_of_ours(seed)
@@ -70,26 +56,18 @@ def train_peer(
     model = import_module(library).DQN("MlpPolicy", env, seed=seed, device="cpu", **settings)
 
     def pilot() -> Policy:
-        coming: list[int] = []
-
-        def holding(observation: Any) -> int:
-            if not coming:
-                state = ours.rescale.forward(observation) if ours else observation
-                coming.extend([greedy(model)(state)] * (hold or 1))
-            return coming.pop()
-
-        return holding
+        return lambda seen, _: greedy(model)(ours.rescale.forward(seen) if ours else seen)
 
     referee = Referee(LANDER, pilot, checks)
     referee.start()
-    model.learn(steps // (hold or 1), callback=lambda *_: not referee.is_solved(tally.steps))
+    model.learn(steps // (hold or 1), callback=lambda *_: not referee.is_solved(counter.steps))
     referee.stop()
     return referee.result()
 
 
 def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
     """Our settings in the peers' words, for a run of `steps`."""
-    soft, hold, every = ours.target_update == "soft", ours.hold or 4, ours.update_every or 1
+    soft, hold, every = ours.target_update == "soft", ours.hold, ours.update_every
     return {
         "policy_kwargs": {"net_arch": list(ours.hidden)},
         "learning_rate": ours.lr,
@@ -102,6 +80,6 @@ def translated(ours: refinements.Settings, steps: int) -> dict[str, Any]:
         "target_update_interval": every * (1 if soft else ours.copy_every),
         "train_freq": every,
         "exploration_initial_eps": 1.0 if ours.epsilon_decay else ours.epsilon_min,
-        "exploration_final_eps": 0.09 if ours.epsilon_decay == 1 else ours.epsilon_min,  # our glide
-        "exploration_fraction": (ours.exploration or 0.1) * ours.steps / steps,
+        "exploration_final_eps": ours.epsilon_glide if ours.epsilon_decay else ours.epsilon_min,
+        "exploration_fraction": ours.exploration * ours.steps / steps,
     } | ({"refinements": hold} if ours.normalize else {})

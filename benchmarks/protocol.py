@@ -16,7 +16,9 @@ WARM = 2_000  # with no checks, we want the steady speed: these steps, where JAX
 
 
 def mean_score(env: Env, pilot: Callable[[], Policy], seeds: Iterable[int]) -> float:
-    bystander = lander.Agent(lander.Settings(), env.observation_space, env.action_space)
+    bystander = lander.Agent(
+        lander.Settings(buffer_size=1), env.observation_space, env.action_space
+    )
     return fmean(lander.play(bystander, env, seed, pilot()) for seed in seeds)
 
 

@@ -25,9 +25,8 @@ def code_version(job: Job) -> str:
     if "library" in job:
         require(job["library"], "bench")
         return version(PEERS[job["library"]])
-    sources = sorted(
-        [*ROOT.glob("*.py"), *ROOT.glob("plumbing/**/*.py"), ROOT / "benchmarks/tasks.py"]
-    )
+    patterns = "*.py", "plumbing/**/*.py", "benchmarks/tasks.py", "benchmarks/generated.py"
+    sources = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 

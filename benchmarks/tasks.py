@@ -54,17 +54,6 @@ class Invented(gym.Env[Any, Any]):
         return np.array(self.state, np.float32), reward, terminated, self.time == self.limit, {}
 
 
-class Sparse(Invented):
-    """A field of 12 by 12 squares. Only the far corner pays."""
-
-    inputs, actions, limit = 2, 4, 60
-
-    def move(self, action: int) -> tuple[float, bool]:
-        axis, forward = divmod(action, 2)
-        self.state[axis] = min(max(self.state[axis] + 2 * forward - 1, 0), 11)
-        return float(min(self.state) == 11), min(self.state) == 11
-
-
 class Noisy(Invented):
     """Keep a drifting point near 0. Noise in the reward drowns what one action changes."""
 
@@ -95,20 +84,6 @@ class Late(Invented):
         return reward, False
 
 
-class Fast(Invented):
-    """Five inputs drift and mean nothing. The sixth jumps at every step, and decides the reward."""
-
-    inputs = 6
-
-    def begin(self) -> None:
-        self.state = list(self.np_random.normal(size=6))
-
-    def move(self, action: int) -> tuple[float, bool]:
-        reward, draws = float(action == (self.state[5] > 0)), self.np_random.normal(size=6)
-        self.state = [*(self.state[:5] + 0.01 * draws[:5]), draws[5]]
-        return reward, False
-
-
 class Growing(Invented):
     """A right answer climbs a level, a wrong one falls three, and the top pays 100 times more."""
 
@@ -120,19 +95,6 @@ class Growing(Invented):
         level = min(level + 1, 20) if right else max(level - 3, 0)
         self.state = [level, float(self.np_random.integers(3))]
         return right * 100 ** (level / 20), False
-
-
-class Parking(Invented):
-    """Creep along a line, and stop within one step's length of the mark. Holding overshoots."""
-
-    actions = 3
-
-    def begin(self) -> None:
-        self.state = [self.np_random.uniform(-1, 1)]
-
-    def move(self, action: int) -> tuple[float, bool]:
-        self.state[0] += 0.04 * (action - 1)
-        return float(abs(self.state[0]) < 0.03) - 0.1 * abs(self.state[0]), False
 
 
 class Stock(Invented):
@@ -147,10 +109,76 @@ class Stock(Invented):
         return 500 * sold - 200 * 3 * action - 600 * (action > 0) - 40 * (stock - sold), False
 
 
+class Battery(Invented):
+    """For a week, sell, wait or buy each hour. The price follows the day, and seldom spikes."""
+
+    inputs, actions, limit = 3, 3, 168
+
+    def begin(self) -> None:
+        self.state = [0, 30, 0]
+
+    def move(self, action: int) -> tuple[float, bool]:
+        charge, price, hour = self.state
+        bought, hour = min(max(charge + action - 1, 0), 6) - charge, (hour + 1) % 24
+        noise = 8 * self.np_random.normal() + 300 * (self.np_random.random() < 0.02)
+        self.state = [charge + bought, 50 - 25 * np.cos(hour * np.pi / 12) + noise, hour]
+        return -bought * price * (1 if bought > 0 else 0.9), False
+
+
+class Queue(Invented):
+    """Two roads meet at a traffic light. A change wastes a step, and each waiting car costs."""
+
+    inputs = 3
+
+    def move(self, action: int) -> tuple[float, bool]:
+        *cars, green = self.state
+        if action == green:
+            cars[action] = max(cars[action] - 1, 0)
+        arrivals = self.np_random.random(2) < (0.2, 0.4)
+        self.state = [*np.minimum(cars + arrivals, 9).tolist(), action]
+        return -sum(self.state[:2]), False
+
+
+class Machine(Invented):
+    """Run a machine for 10, or service it for 30. The more worn, the likelier a loss of 300."""
+
+    def move(self, action: int) -> tuple[float, bool]:
+        breaks = not action and self.np_random.random() < 0.004 * self.state[0]
+        self.state = [0 if action or breaks else self.state[0] + 1]
+        return -30 if action else -300 if breaks else 10, False
+
+
+class NoughtsAndCrosses(gym.Env[Any, Any]):
+    """We move first, against a random player. A win pays 1 and a loss -1: 0.995 at best."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (9,)), spaces.Discrete(9)
+    GRID = np.arange(9).reshape(3, 3)
+    LINES = np.array([*GRID, *GRID.T, GRID.diagonal(), GRID[::-1].diagonal()])
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.board = np.zeros(9, np.float32)
+        return self.board.copy(), {"action_mask": self.board == 0}
+
+    def wins(self, player: int, square: int) -> bool:
+        if self.board[square]:
+            raise ValueError(f"square {square} is taken")
+        self.board[square] = player
+        return 3 * player in self.board[self.LINES].sum(axis=1).tolist()
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        reward = float(self.wins(1, action))
+        if not reward and len(free := np.flatnonzero(self.board == 0)):
+            reward = -float(self.wins(-1, free[self.np_random.integers(len(free))]))
+        over = bool(reward or self.board.all())
+        return self.board.copy(), reward, over, False, {"action_mask": self.board == 0}
+
+
 class Task(NamedTuple):
     make: Callable[[], Env]
     random: float
     best: float
+    episodes: int = 100  # enough to score it
 
     def score(self, mean: float) -> float:
         return (mean - self.random) / (self.best - self.random)
@@ -167,27 +195,27 @@ TUNING = {
     ),
     "mountaincar": Task(stock("MountainCar-v0"), -200, -98),
     "acrobot": Task(stock("Acrobot-v1"), -499, -70),
-    "taxi": Task(stock("Taxi-v4"), -780, 7.9),
-    "cliff": Task(stock("CliffWalking-v1", max_episode_steps=100), -1150, -13),
-    "frozenlake": Task(stock("FrozenLake-v1"), 0.014, 0.74),
-    "lander": Task(stock("LunarLander-v3"), -180, 285),
-    "sparse": Task(Sparse, 0.01, 1),
-    "noisy": Task(Noisy, -68, -4.2),
+    "taxi": Task(stock("Taxi-v4"), -186.18, 7.93, 1000),
+    "frozenlake-8x8": Task(stock("FrozenLake8x8-v1"), 0.002, 0.91, 1000),
+    "pendulum": Task(pendulum, -1240, -145, 300),
     "late": Task(Late, 0.15, 37.5),
-    "fast": Task(Fast, 50, 100),
     "growing": Task(Growing, 48, 8481),
-    "parking": Task(Parking, -2.5, 88.3),
+    "stock": Task(Stock, -21_900, 73_990),
+    "battery": Task(Battery, -415, 2415, 500),
+    "noughts": Task(NoughtsAndCrosses, 0.297, 0.995, 10_000),
 }
 HELD_OUT = {
-    "wind": Task(stock("LunarLander-v3", enable_wind=True), -260, 275),
-    "pendulum": Task(pendulum, -1240, -145),
+    "cliff": Task(stock("CliffWalking-v1", max_episode_steps=100), -1150, -13),
+    "cliff-slippery": Task(stock("CliffWalkingSlippery-v1", max_episode_steps=200), -2120, -65),
+    "frozenlake": Task(stock("FrozenLake-v1"), 0.014, 0.744, 2000),
+    "blackjack": Task(stock("Blackjack-v1"), -0.39, -0.043, 50_000),
+    "rainy-taxi": Task(stock("Taxi-v4", is_rainy=True), -187.25, 3.95, 1000),
     "mountaincar-units": Task(
         lambda: in_units("MountainCar-v0", [0.001, 10_000], -7, 0.0001), -0.02, -0.0098
     ),
-    "frozenlake-8x8": Task(stock("FrozenLake8x8-v1"), 0.002, 0.91),
-    "blackjack": Task(stock("Blackjack-v1"), -0.39, -0.043),
-    "cliff-slippery": Task(stock("CliffWalkingSlippery-v1", max_episode_steps=200), -2120, -65),
-    "stock": Task(Stock, -21_900, 73_990),
+    "noisy": Task(Noisy, -68, -4.2, 1000),
+    "queue": Task(Queue, -806.27, -141.11, 1000),
+    "machine": Task(Machine, -1059.85, 235.08, 1000),
 }
 TASKS = TUNING | HELD_OUT
 

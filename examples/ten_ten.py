@@ -23,8 +23,7 @@ import numpy as np
 import nn
 from examples.ten_ten_game import CHANCES, MAX_SCORE, PIECES, PLAYED, SQUARES, TenTen, fits, place
 from nn import Array
-from plumbing.errors import Parser, check_range, one_line_errors
-from plumbing.progress import Progress
+from plumbing.errors import Parser, Progress, check_range, one_line_errors
 
 GAMMA = 0.9
 Player = Callable[[dict[str, Any], Array], list[int]]  # (observation, legal mask) -> next moves

@@ -58,8 +58,46 @@ class ExpectedSarsa(Tuned):
 
     def targets(self, batch: Transition) -> Array:
         next_q = self.target_network.forward(batch.next_state)
-        value = (1 - self.epsilon) * next_q.max(axis=1) + self.epsilon * next_q.mean(axis=1)
+        at_random = next_q.mean(axis=1, where=np.isfinite(next_q))  # an illegal Q is -infinity
+        value = (1 - self.epsilon) * next_q.max(axis=1) + self.epsilon * at_random
         return np.asarray(batch.reward + batch.discount * value)
+
+
+class Quantile(Tuned):
+    """Quantile regression (Dabney et al., 2018): learn the spread of returns, not just the mean.
+
+    Each action has N outputs, and the one at level t should lie above the share t of its returns.
+    It gets there if a target above it pulls with the force t, and one below with 1 - t. Q is their
+    mean, which misses whatever is rarer than 1 in 2N.
+    """
+
+    N = 16
+
+    def make_network(self, sizes: list[int]) -> nn.MLP:
+        return super().make_network([*sizes[:-1], sizes[-1] * self.N])
+
+    def quantiles(self, network: nn.MLP, states: Array) -> Array:
+        outputs = network.forward(states)
+        return outputs.reshape(*outputs.shape[:-1], self.n_actions, self.N)
+
+    def values(self, states: Array) -> Array:
+        return np.asarray(self.quantiles(self.network, states).mean(axis=-1) / self.reward_scale)
+
+    def learn(self) -> float:
+        batch = self.recall()
+        rows, levels = np.arange(len(batch.action)), (np.arange(self.N) + 0.5) / self.N
+        later = self.quantiles(self.target_network, batch.next_state)  # (batch, actions, N)
+        later = later[rows, later.mean(axis=2).argmax(axis=1)]  # those of the best action
+        targets = batch.reward[:, None] + batch.discount[:, None] * later  # (batch, N)
+
+        quantiles = self.quantiles(self.network, batch.state)
+        errors = targets[:, None, :] - quantiles[rows, batch.action, :, None]  # each against each
+        pulls = levels[:, None] - (errors < 0)
+        d_quantiles = np.zeros_like(quantiles)
+        d_quantiles[rows, batch.action] = -pulls.sum(axis=2) / pulls.size
+        self.network.backward(d_quantiles.reshape(len(rows), -1))
+        self.optimiser.step(self.network.grads)
+        return float((pulls * errors).mean())
 
 
 @dataclass
@@ -162,8 +200,8 @@ class Impatient(Tuned):
         return gym.wrappers.TransformReward(env, lambda reward: float(reward) - 0.1)
 
 
-VARIANTS: list[Any] = [LinearEpsilon, Softmax, ExpectedSarsa, Clipped, RMSProp, Combined]
-VARIANTS += [Dueling, LearnedSlope, Impatient]
+VARIANTS: list[Any] = [LinearEpsilon, Softmax, ExpectedSarsa, Quantile, Clipped, RMSProp]
+VARIANTS += [Combined, Dueling, LearnedSlope, Impatient]
 
 if __name__ == "__main__":
     agents = ["refinements:Tuned", *(f"examples.variants:{v.__name__}" for v in VARIANTS)]

@@ -17,6 +17,18 @@ def running_mean(values: ArrayLike, window: int = 100) -> NDArray[Any]:
     return np.asarray(sums / np.minimum(np.arange(len(sums)) + 1, window))
 
 
+def first_to_reach(returns: ArrayLike, threshold: float | None) -> int | None:
+    """The first episode, counting from 1, at which the mean of the last 100 reaches the threshold.
+
+    >>> first_to_reach([0] * 100 + [10] * 100, 2), first_to_reach([10] * 99, 2)
+    (120, None)
+    """
+    hits = np.flatnonzero(
+        running_mean(returns)[99:] >= (np.inf if threshold is None else threshold)
+    )
+    return int(hits[0]) + 100 if len(hits) else None
+
+
 def student_t(degrees: float) -> float:
     """The 97.5th percentile of Student's t, by integrating its density in t = sqrt(n) tan(angle).
 
@@ -35,6 +47,12 @@ def interval(samples: ArrayLike) -> tuple[Any, Any]:
     if size == 1:
         return mean, mean * np.nan
     return mean, student_t(size - 1) * array.std(axis=0, ddof=1) / np.sqrt(size)
+
+
+def clears(samples: ArrayLike, bar: float) -> bool:
+    """Whether the mean reaches the bar with its whole 95% interval, and so not by luck."""
+    mean, half = interval(samples)
+    return bool(mean - half >= bar)
 
 
 def differ(first: ArrayLike, second: ArrayLike) -> bool:
@@ -59,6 +77,10 @@ def rounded(score: float, beside: float = 0) -> str:
     """
     size = max(abs(score), abs(beside))
     return f"{score:.1f}" if size >= 10 else f"{score:.2g}" if 0 < size < 0.1 else f"{score:.2f}"
+
+
+def with_interval(mean: float, half: float | None) -> str:
+    return rounded(mean) + ("" if half is None or np.isnan(half) else f" +- {rounded(half, mean)}")
 
 
 def aligned(rows: list[list[str]]) -> str:

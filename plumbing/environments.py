@@ -4,12 +4,11 @@ import importlib
 import inspect
 import math
 import random
-import re
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -26,8 +25,8 @@ KEEP_REWARDS: Any = gym.ObservationWrapper, gym.ActionWrapper, wrappers.FrameSta
 KEEP_REWARDS += wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
 KEEP_REWARDS += (wrappers.RecordEpisodeStatistics,)
 API = (
-    "not one gymnasium.Env whose reset(seed=None, options=None) returns (observation, info) and "
-    "whose step returns (observation, reward, terminated, truncated, info)"
+    "It must be one gymnasium.Env, whose reset(seed=None, options=None) returns (observation, info)"
+    " and whose step returns (observation, reward, terminated, truncated, info)."
 )
 
 
@@ -54,19 +53,20 @@ def name_of(thing: Any) -> str:
     return f"<{getattr(getattr(inner, 'spec', None), 'id', type(inner).__name__)} object>"
 
 
-def make(source: Any, args: Mapping[str, Any], seed: int = 0, draw: bool = False) -> "Checked":
+@contextmanager
+def refusing(name: str, remedy: str) -> Iterator[None]:
     """What Gymnasium objects to gets one line. An error in the user's code keeps its traceback."""
-    name, source = name_of(source), imported(source)
     try:
-        return Checked(name, source, deepcopy(dict(args)), seed, draw)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # what would do harm is refused, in `check`
+            yield
     except Exception as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         raiser = frame.f_globals.get("__name__", "").partition(".")[0]
         if isinstance(error, InputError) or raiser not in ("gymnasium", "plumbing"):
             raise
         cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
-        remedy = "Check --env (an id, module:Name-v0 or module:function) and --env-arg."
-        if isinstance(error, gym.error.DependencyNotInstalled) and "ox2" in cause:
+        if "gymnasium[box2d]" in cause:  # which has no wheel on some systems
             cause, remedy = "Box2D or pygame does not import", "pip install -r requirements.txt"
         raise InputError(f"cannot use {name}: {cause}. {remedy}") from error
 
@@ -80,39 +80,35 @@ def build(source: Any, args: dict[str, Any], draw: bool) -> Env:
     limit = args.pop("max_episode_steps", None)
     env = source(**args) if callable(source) or args else source
     if not isinstance(env, gym.Env):
-        raise TypeError(f"it gives a {type(env).__name__}, {API}")
+        raise InputError(f"{name_of(source)} gives a {type(env).__name__}. {API}")
     return env if limit is None else wrappers.TimeLimit(env, limit)
 
 
 class Checked(gym.Wrapper[Any, Any, Any, Any]):
     """An environment that repeats itself, ends, and gives only what a learner can use."""
 
-    def __init__(self, name: str, source: Any, args: Any, seed: int, draw: bool) -> None:
-        self.name, self.is_ours = name, not isinstance(source, gym.Env)
+    def __init__(self, source: Any, args: Any, seed: int = 0, draw: bool = False) -> None:
+        self.name, source = name_of(source), imported(source)
+        self.is_ours = not isinstance(source, gym.Env)
         self.generators: Any = random.getstate(), np.random.get_state()
         seed_generators(seed)  # in case a layout is drawn from them
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # what would do harm is refused, in `check`
-            env = build(source, args, draw)
+        forms = "Check --env (an id, module:Name-v0 or module:function) and --env-arg."
+        with refusing(self.name, "If it cannot draw itself, use --test." if draw else forms):
+            env = build(source, deepcopy(dict(args)), draw)
+        with refusing(self.name, API):
             self.cap = None if env.has_wrapper_attr("_max_episode_steps") else STEP_CAP
             super().__init__(wrappers.TimeLimit(env, self.cap) if self.cap else env)
-            self.probe(wrappers.PassiveEnvChecker(env))
+            observation, info = (probe := wrappers.PassiveEnvChecker(self.env)).reset(seed=0)
+            self.masked = "action_mask" in info
+            self.check(observation, 0.0, False, info)
+            self.action_space.seed(0)
+            probe.step(random_action(self.action_space, info))
         spec, self.old_mode = env.unwrapped.spec, env.unwrapped.render_mode
         if isinstance(source, str) and spec:  # with its version, however it was typed
-            self.name = name[: name.rfind(":") + 1] + spec.id
+            self.name = self.name[: self.name.rfind(":") + 1] + spec.id
         self.threshold = threshold_of(env.unwrapped if isinstance(source, str) else env)
         self.is_lander = type(env.unwrapped).__name__ == "LunarLander"
         self.set_mode("rgb_array" if draw else self.old_mode)
-
-    def probe(self, env: Env) -> None:
-        match env.reset(seed=0):
-            case (observation, dict(info)):
-                self.masked = "action_mask" in info
-                self.check(observation, 0.0, False, info)
-            case _:
-                raise TypeError(f"it is {API}")
-        env.action_space.seed(0)
-        _, _, _, _, _ = env.step(random_action(env.action_space, info))
 
     def reset(self, **arguments: Any) -> Any:
         if arguments.get("seed") is not None:
@@ -179,7 +175,7 @@ def fits(space: gym.Space[Any], x: Any) -> bool:
             return len(x) == len(space) and all(map(fits, space, x))
         case spaces.Dict():
             return all(key in x and fits(part, x[key]) for key, part in space.items())
-    return x in space
+    return not isinstance(space, spaces.Discrete | spaces.MultiDiscrete) or x in space
 
 
 def random_action(space: Any, info: Mapping[str, Any]) -> Any:
@@ -193,67 +189,3 @@ def threshold_of(env: Any) -> float | None:
     if isinstance(env, gym.Wrapper):
         return threshold_of(env.env) if isinstance(env, KEEP_REWARDS) else None
     return getattr(env.spec, "reward_threshold", None)
-
-
-OLD_API = (
-    "it has the old gym API. Subclass gymnasium.Env, make reset(seed=None, options=None) return "
-    "(state, info), and make step return (state, reward, terminated, truncated, info)."
-)
-FORMS = "Give an id such as CartPole-v1, module:Name-v0 if a package has it, or module:function."
-REMEDIES = {  # by the words of the error
-    "Malformed": FORMS,
-    "pygame is not": "pygame does not import: pip install --force-reinstall pygame-ce",
-    "Box2D is not": 'it needs Box2D: pip install "gymnasium[box2d]"',
-    "inherit from the gymnasium.Env|argument '(seed|options)'": OLD_API,
-    "argument 'render_mode'": "it cannot draw itself. Use --test instead.",
-}
-
-
-def make_stock(source: Any, args: Mapping[str, Any]) -> Env:
-    """The environment as its author wrote it, with errors that say what to do."""
-    name, source, env = name_of(source), imported(source), None
-    try:
-        env = build_stock(source, dict(args))
-        if not has_new_api(env):
-            raise InputError(OLD_API)
-        return env
-    except gym.error.UnregisteredEnv as error:
-        module, _, thing = name.rpartition(":")
-        raise InputError(
-            f"{module} imports, but neither registers nor defines {thing}. Check the name, or "
-            "write a function that returns the environment, and give --env module:function."
-            if module
-            else f"cannot find the environment {name}: {error} {FORMS}"
-        ) from error
-    except (TypeError, ValueError, KeyError, AssertionError, ImportError, gym.error.Error) as error:
-        cause = str(error).partition(" was raised from the environment creator")[0]
-        remedy = next((text for sign, text in REMEDIES.items() if re.search(sign, cause)), None)
-        if not (remedy or isinstance(error, InputError | ImportError | gym.error.Error)):
-            if env or not (args or "required" in cause):
-                raise  # a fault in the user's own code, which its traceback will show
-            remedy = f"{cause}. Check --env and --env-arg."
-        raise InputError(f"cannot make {name}: {remedy or cause}") from error
-
-
-def build_stock(source: Any, args: dict[str, Any]) -> Env:
-    if isinstance(source, str):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # old versions, and Box2D's SWIG
-            warnings.filterwarnings("ignore", ".*(latest versioned|possible render_modes)")
-            return gym.make(source, **{"disable_env_checker": True, **args})
-    limit = args.pop("max_episode_steps", None)
-    if args and not callable(source):
-        raise TypeError(f"an object that is already made cannot take {', '.join(args)}")
-    env = source(**args) if callable(source) else source
-    if not isinstance(env, gym.Env):
-        other = f"it gives a {type(env).__name__}. Give a gymnasium.Env, or its id."
-        raise InputError(OLD_API if hasattr(env, "step") else other)
-    return env if limit is None else gym.wrappers.TimeLimit(env, limit)
-
-
-def has_new_api(env: Env) -> bool:
-    match env.reset(seed=0):
-        case (_, dict()):
-            env.action_space.seed(0)
-            return len(env.unwrapped.step(env.unwrapped.action_space.sample())) == 5
-    return False

@@ -60,5 +60,5 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_two_lists_of_requirements_agree():
-    for line in (ROOT / "requirements.txt").read_text().split():
+    for line in (ROOT / "requirements.txt").read_text().splitlines():
         assert f'"{line}"' in (ROOT / "pyproject.toml").read_text()

@@ -2,26 +2,34 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import awkward
 import gymnasium as gym
 import numpy as np
 import pytest
-from conftest import SPACES
+from awkward import SPACES
 
 import lander
-from plumbing.dqn import guard, plans, storage
-from plumbing.dqn.scoring import episode_seeds, in_words
+from plumbing import environments
+from plumbing.dqn import plans, playing, storage
 from plumbing.errors import InputError
 
-QUICK = {"steps": 1500, "warmup": 100, "exploration": 0.4, "hidden": (16,), "quiet": True}
+QUICK = {
+    "steps": 1000,
+    "warmup": 100,
+    "exploration": 0.4,
+    "hidden": (16,),
+    "lr": 0.01,
+    "quiet": True,
+}
 
 
 def by_hand(agent, env, seed):
-    policy, (observation, _), score, over = agent.policy(), env.reset(seed=seed), 0, False
+    policy, (observation, info), score, over = agent.policy(), env.reset(seed=seed), 0, False
     while not over:
-        observation, reward, terminated, truncated, _ = env.step(policy(observation))
+        observation, reward, terminated, truncated, info = env.step(policy(observation, info))
         score, over = score + reward, terminated or truncated
     return score
 
@@ -31,8 +39,10 @@ def by_hand(agent, env, seed):
     [
         (awkward.Stairs, {}, -3),
         (awkward.Lottery, {}, 1),
-        (awkward.Unseedable, {}, 1),
-        (awkward.Marathon, {"hold": 50, "warmup": 10}, 1200),
+        (awkward.Guarded, {"hold": 2}, -3),
+        (awkward.Boxed, {}, -3),
+        (awkward.Textual, {}, -3),
+        (awkward.OldSeeding, {"seed": 20270104}, -3),
         (awkward.Talkative, {}, -3),
         (awkward.Cheap, {}, -3e-5),
         (awkward.with_statistics, {}, -3),
@@ -41,12 +51,11 @@ def by_hand(agent, env, seed):
         (lambda: gym.make("FrozenLake-v1", map_name=None), {}, None),
     ],
 )
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_test_equals_a_loop_written_by_hand(make, changes, best, seed):
+def test_the_test_equals_a_loop_written_by_hand(make, changes, best):
     env = make()
-    result = lander.run("run", env=env, seed=seed, **QUICK | changes)
-    agent, seeds = lander.load("run"), episode_seeds(seed)[1]
-    assert [by_hand(agent, env, s) for s in seeds[:20]] == result["test_returns"][:20]
+    result = lander.run("run", env=env, **QUICK | changes)
+    agent, first = lander.load("run"), plans.test_seed(result["seed"])
+    assert [by_hand(agent, env, first + n) for n in range(20)] == result["test_returns"][:20]
     assert best is None or result["test_mean"] == pytest.approx(best)
 
 
@@ -57,17 +66,32 @@ def test_a_layout_drawn_when_it_is_made_is_the_same_in_training_and_later(env):
     assert lander.resume("run", env=env, steps=1600, quiet=True)["test_mean"] == 1
 
 
-def test_a_run_is_not_resumed_on_another_layout(capsys):
-    lander.run("run", env=awkward.Unseedable, **QUICK)
-    with pytest.raises(InputError, match="new layout"):
-        lander.resume("run", env=awkward.Unseedable, steps=2000)
-    lander.test("run", awkward.Unseedable)
-    assert "new layout" in capsys.readouterr().err
+def test_one_seed_fixes_the_global_dice_too_and_they_go_on_afterwards_as_they_would_have():
+    def rolls():
+        return random.random(), np.random.random()
+
+    environments.seed_generators(5)
+    expected = rolls()
+    environments.seed_generators(5)
+    first = lander.run("a", env=awkward.GlobalDice, **QUICK)["test_returns"]
+    assert rolls() == expected
+    assert lander.run("b", env=awkward.GlobalDice, **QUICK)["test_returns"] == first
+    assert lander.test("a", awkward.GlobalDice)["test_returns"] == first
+    assert len(set(first)) > 1
+
+
+def test_arguments_arrive_and_are_reopened_as_given_or_are_refused(command, monkeypatch):
+    monkeypatch.setattr(environments, "STEP_CAP", 10)
+    command("--env awkward:Particular --env-arg goal=(6,9) costs={1:{2}} --steps 20 --out run")
+    assert "Random" in command("--test run --env awkward:Particular")
+    with pytest.raises(InputError, match="cannot be saved"):
+        lander.run("other", env=lambda path: awkward.Stairs(), env_args={"path": Path()})
+    assert not Path("other").exists()
 
 
 def test_an_object_must_be_given_again():
     lander.run("run", env=gym.make("CartPole-v1", max_episode_steps=5), **QUICK | {"steps": 200})
-    with pytest.raises(InputError, match="Give it again"):
+    with pytest.raises(InputError, match="add --env"):
         lander.test("run")
 
 
@@ -87,23 +111,52 @@ def test_a_threshold_does_not_survive_a_change_of_rewards():
     assert plans.prepare(env=gym.make("CartPole-v1"))[0].threshold == 475
 
 
-def test_a_result_says_where_our_cap_cut_an_episode(monkeypatch):
-    monkeypatch.setattr(guard, "STEP_CAP", 30)
-    result = lander.run("run", env=awkward.Marathon, **QUICK | {"steps": 200})
-    assert (result["test_mean"], result["test_endings"]) == (30, {"cut": 100})
-    assert "100 cut by us" in in_words(result)
+def test_a_result_says_where_our_cap_cut_an_episode_and_that_this_shortened_the_test(monkeypatch):
+    monkeypatch.setattr(environments, "STEP_CAP", 300)
+    monkeypatch.setattr(playing, "TEST_STEPS", 1500)
+    result = lander.run("run", env=awkward.Stuck, **QUICK | {"steps": 200})
+    assert result["test_endings"] == {"cut": 5}
+    assert all(words in playing.in_words(result) for words in ("5 cut at", "shorten a test"))
+    assert lander.test("run", awkward.Stuck, episodes=7)["test_endings"] == {"cut": 7}
+
+
+def test_a_time_limit_of_the_users_own_replaces_our_cap(monkeypatch):
+    monkeypatch.setattr(environments, "STEP_CAP", 30)
+    args = {"max_episode_steps": 5000}
+    assert (
+        lander.test(lambda _: 0, awkward.Marathon, env_args=args, episodes=1)["test_mean"] == 1200
+    )
+
+
+def test_a_rule_is_tested_on_the_episodes_that_a_run_is():
+    result = lander.run("run", env="CartPole-v1", **QUICK | {"steps": 200})
+    longer = lander.test(lander.load("run").policy(), "CartPole-v1", episodes=150)
+    assert longer["test_returns"][:100] == result["test_returns"]
+    assert longer["test_ci95"] == pytest.approx(1.976 * longer["test_std"] / 149**0.5, rel=0.01)
+    assert lander.test({0: 1, 1: 2}.get, awkward.Guarded, episodes=3)["test_mean"] == -2
+    last_legal = lander.test(lambda _, info: info["action_mask"].nonzero()[0][-1], awkward.Guarded)
+    assert last_legal["test_mean"] == -2 > last_legal["random"]["test_mean"]
 
 
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        ("awkward:Undefined", "the value nan at step"),
-        ("awkward:Priceless", "the reward -inf at step 1"),
-        ("awkward:Instructed", r"observation\['mission'\] is a Sentence.*FilterObservation"),
-        ("awkward:OldReset-v0", "old gym API"),
-        ("awkward:OldStep-v0", "old gym API"),
-        ("awkward:OldStep", "old gym API"),
-        ("json:Game-v0", "neither registers nor defines.*module:function"),
+        ("awkward:Priceless", "the reward -inf"),
+        ("awkward:TwoGoals", "not one finite number"),
+        ("awkward:Undefined", r"the observation .*nan.*Box"),
+        ("awkward:OffByOne", r"the observation 3.*Discrete\(3\)"),
+        ("awkward:Spilling", r"the observation .*2, 0.*MultiDiscrete"),
+        ("awkward:Forgetful", "the action_mask None"),
+        ("awkward:Cornered", "at least one 1"),
+        ("awkward:Instructed", "mission.*FilterObservation"),
+        ("awkward:normalized", "Normalize wrapper"),
+        ("awkward:normalized_rewards", "Normalize wrapper"),
+        ("awkward:vector", "must be one gymnasium.Env"),
+        ("awkward:misspelt", "Did you mean: `CartPole`"),
+        ("awkward:OldReset-v0", "argument 'seed'"),
+        ("awkward:OldStep-v0", "terminated, truncated"),
+        ("awkward:OldStep", "terminated, truncated"),
+        ("json:Game-v0", "`Game` doesn't exist.*module:function"),
         ("mine.py:Game", "write mine:Thing"),
         ("os:getcwd", "gives a str"),
     ],
@@ -111,13 +164,23 @@ def test_a_result_says_where_our_cap_cut_an_episode(monkeypatch):
 def test_an_unusable_environment_gets_one_accurate_line(env, message, command):
     with pytest.raises(SystemExit, match=message):
         command(f"--env {env}")
+
+
+def test_an_error_in_making_the_users_environment_is_their_own(command):
+    with pytest.raises(ValueError, match=r"^my own mistake$"):
+        command("--env awkward:Broken")
     assert os.listdir() == []
+
+
+def test_only_an_environment_that_draws_is_advised_a_window(command):
+    assert "--watch" not in command("--env awkward:Textual --steps 9 --env-arg max_episode_steps=5")
+    assert "--watch" in command("--env CartPole-v1 --steps 9")
 
 
 def test_an_error_in_the_users_environment_is_shown_after_a_save(command):
     with pytest.raises(ConnectionError, match="hung up"):
         command("--env awkward:Fragile --out run --check-every 9000")
-    assert storage.load_history("run")["steps"][-1] > 500
+    assert storage.Saved("run").history["steps"][-1] > 500
 
 
 def test_files_keep_tiny_returns(command):
@@ -133,4 +196,5 @@ def test_any_flattenable_observation_trains_and_loads(space):
     agent, observation = lander.load("run"), SPACES[space].sample()
     flat = gym.spaces.flatten(SPACES[space], observation)
     assert np.array_equal(gym.spaces.flatten(agent.observation_space, observation), flat)
+    assert agent.observation_space == SPACES[space]
     assert agent.policy()(observation) == agent.greedy(flat)

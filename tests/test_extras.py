@@ -16,7 +16,7 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
 
     flags = "--steps 120 --warmup 20 --env-arg max_episode_steps=10 --out run"
     monkeypatch.setattr(sys, "argv", ["atari", *flags.split()])
-    monkeypatch.setattr("plumbing.dqn.scoring.EPISODES", 2)  # a console is slow to reset
+    monkeypatch.setattr("plumbing.dqn.playing.TEST_STEPS", 2)  # a console is slow to reset
     atari.main()
     assert lander.load("run", atari.Defender).observation_space.shape == (1024,)
     assert "Filmed" in command(
@@ -24,7 +24,9 @@ def test_space_invaders_trains_from_ram_and_can_be_filmed(monkeypatch, command):
     )
 
 
-@pytest.mark.parametrize("name", ["settings", "cartpole", "size", "forgetting", "exploring"])
+@pytest.mark.parametrize(
+    "name", ["gamble", "settings", "cartpole", "size", "forgetting", "exploring"]
+)
 def test_an_experiment_draws_its_figure(name, monkeypatch):
     from benchmarks.experiments.__main__ import main
 

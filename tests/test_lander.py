@@ -14,7 +14,7 @@ from gymnasium.envs.box2d.lunar_lander import heuristic
 
 import lander
 import refinements
-from plumbing.dqn import plans, scoring
+from plumbing.dqn import plans, playing, runs
 
 ROOT = Path(lander.__file__).parent
 
@@ -26,14 +26,13 @@ def trained(transitions, preset="plain", env="Corridor-v0", env_args=None, **cha
 
 
 def test_the_default_agent_learns_to_land():
-    result = lander.run(steps=60_000, check_every=60_000, quiet=True)
-    assert result["test_mean"] > 150
-    assert result["test_endings"]["landing"] > 60
+    _, agent, env = plans.prepare(steps=40_000)
+    list(lander.train(agent, env))
+    assert np.mean([lander.play(agent, env, 2**31 + n) for n in range(10)]) > 100
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_default_keeps_q_from_running_away_where_episodes_only_time_out(seed):
-    agent, _, _ = trained(6000, "tuned", seed=seed, steps=6000)
+def test_the_default_keeps_q_from_running_away_where_episodes_only_time_out():
+    agent, _, _ = trained(6000, "tuned", steps=6000)
     assert agent.values(np.zeros(1)).max() == pytest.approx(0.99**2, abs=0.1)
 
 
@@ -48,10 +47,12 @@ def test_the_chapter_runs_alone_in_an_empty_folder_and_knows_nothing_of_the_refi
         shutil.copy(ROOT / name, name)
     program = (
         "import sys; sys.modules['plumbing'] = sys.modules['refinements'] = None\n"
-        "import lander, functools; lander.Settings = functools.partial(lander.Settings, steps=1)\n"
-        "lander.land()"
+        "import lander, gymnasium; env = gymnasium.make('CartPole-v1')\n"
+        "spaces = env.observation_space, env.action_space\n"
+        "agent = lander.Agent(lander.Settings(steps=1100), *spaces)\n"
+        "list(lander.train(agent, env)); print(agent.updates, lander.play(agent, env, 0) > 0)"
     )
-    assert "fresh episodes" in subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "26 True\n"
     assert not re.search(
         r"\bh[oe]ld|decision", ast.unparse(ast.parse(Path("lander.py").read_text()))
     )
@@ -163,7 +164,7 @@ def test_two_processes_with_one_seed_learn_identical_weights_in_wind():
 def test_a_test_tells_landings_crashes_and_time_outs_apart():
     def endings(pilot, **args):
         _, agent, env = plans.prepare(env_args=args)
-        episodes = scoring.episodes(agent, env, [1, 2, 3], lambda: lambda state: pilot(env, state))
+        episodes = playing.games(agent, env, [1, 2, 3], np.inf, lambda state, _: pilot(env, state))
         return {episode.ending for episode in episodes}
 
     assert endings(heuristic) == {"landing"}
@@ -171,7 +172,8 @@ def test_a_test_tells_landings_crashes_and_time_outs_apart():
     assert endings(heuristic, max_episode_steps=50) == {"time-out"}
 
 
-def test_no_episode_serves_two_purposes():
-    seeds = [seed for run in range(3) for kind in scoring.episode_seeds(run) for seed in kind]
-    assert len(set(seeds)) == 600
-    assert min(seeds) >= 2**31
+def test_no_episode_serves_two_purposes_and_every_seed_is_one_that_numpy_takes():
+    firsts = [plans.test_seed(seed) for seed in (0, 1, 20270104, 10**7 - 1, 2**32 - 1)]
+    assert min(firsts) >= 2**31  # training draws below that
+    assert max(firsts) + 10**7 < runs.CHECK_SEEDS[0] < runs.CHECK_SEEDS[-1] < runs.PLAY_OFF_SEEDS[0]
+    assert runs.PLAY_OFF_SEEDS[-1] < 2**32

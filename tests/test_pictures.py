@@ -13,7 +13,7 @@ import lander
 import sweep
 import tabular_q
 from plumbing.averages import rounded
-from plumbing.dqn import films, storage
+from plumbing.dqn import playing, storage
 from refinements import Tuned
 
 Image = pytest.importorskip("PIL.Image")
@@ -34,7 +34,7 @@ def has_data(path):
 def test_empty_axes_do_not_pass_for_a_figure():
     from plumbing.dqn import plots
 
-    plots.comparison({"nothing": []}, "no runs", "steps", "return").savefig("blank.png")
+    plots.new_figure(7, 4).subplots().figure.savefig("blank.png")
     assert not has_data("blank.png")
 
 
@@ -49,12 +49,15 @@ def test_figures_show_the_runs_own_numbers(command):
     top, q, *_ = figures["training"].axes
     each, average, solved, checks, _ = (line.get_ydata() for line in top.lines)
     assert list(checks) == [mean for _, mean, _ in result["checks"]]
-    assert list(q.lines[0].get_ydata()) == pytest.approx(storage.load_history("run")["q"])
-    assert list(figures["test"].axes[0].lines[1].get_ydata()) == result["random_returns"]
-    assert list(each) == list(storage.load_history("run")["return"])
+    assert list(q.lines[0].get_ydata()) == pytest.approx(storage.Saved("run").history["q"])
+    assert figures["test"].axes[0].lines[1].get_ydata()[0] == np.mean(result["random_returns"])
+    assert list(each) == list(storage.Saved("run").history["return"])
     assert (average[-1], solved[0]) == pytest.approx((np.mean(each), 200))
     command("--plot run")
-    assert {path.stem for path in Path("run").glob("*.png")} == {"training", "test", "values"}
+    command("--plot run --format pdf")
+    for kind in ("png", "pdf"):
+        names = {path.stem for path in Path("run").glob(f"*.{kind}")}
+        assert names == {"training", "curve", "test", "values"}
     assert all(map(has_data, Path("run").glob("*.png")))
 
 
@@ -63,24 +66,26 @@ def test_a_run_saves_figures_even_if_no_episode_has_ended():
     assert Image.open("run/training.png").width > 500
 
 
-@pytest.mark.parametrize("env", ["LunarLander-v3", "CartPole-v1", "MountainCar-v0", "Acrobot-v1"])
+@pytest.mark.parametrize("env", ["LunarLander-v3", "CartPole-v1", "Taxi-v4"])
 def test_each_task_can_be_filmed(env, command):
     result = short_run(env, steps=8)
     assert f"return {rounded(result['test_returns'][0])}" in command("--gif run")
     with Image.open("run/film.gif") as film:
         assert film.n_frames > 2
         pixels = np.asarray(film.convert("RGB"), int)
-    assert pixels[:, : -films.WIDTH].std() > 5
-    assert (abs(pixels[:, -films.WIDTH :] - films.CHOSEN) < 30).all(axis=2).any()
+    assert pixels[:, : -playing.WIDTH].std() > 5
+    assert (abs(pixels[:, -playing.WIDTH :] - playing.CHOSEN) < 30).all(axis=2).any()
 
 
 def test_the_longest_bar_is_the_highest_q_and_the_chosen_one_has_its_own_colour():
     import pygame
 
     picture, q = np.zeros((400, 10, 3), np.uint8), np.array([1.0, 3.0, 2.0])
-    pixels = pygame.surfarray.array3d(films.frame(picture, q, 2, ["a", "b", "c"], "return 0"))
+    pixels = pygame.surfarray.array3d(playing.frame(picture, q, 2, ["a", "b", "c"], "return 0"))
     rows = [pixels[10:, 91 + 64 * action] for action in range(3)]
-    grey, chosen = ([(r == c).all(axis=1).sum() for r in rows] for c in (films.BAR, films.CHOSEN))
+    grey, chosen = (
+        [(r == c).all(axis=1).sum() for r in rows] for c in (playing.BAR, playing.CHOSEN)
+    )
     assert grey[1] > chosen[2] > grey[0] > chosen[0] == chosen[1] == grey[2] == 0
 
 
@@ -120,13 +125,31 @@ def test_a_sweep_and_several_runs_are_compared_inside_the_range_of_their_seeds(c
         sweep.sweep({"gamma": [0.5]}, 2, "out", pool, env="CartPole-v1", steps=300)
     assert has_data("out/curves.png")
     runs = [f"out/gamma=0.5/seed-{seed}" for seed in (0, 1)]
-    lengths = np.concatenate([storage.load_history(run)["length"] for run in runs])
+    lengths = np.concatenate([storage.Saved(run).history["length"] for run in runs])
     axes = lander.figures("out", x="episodes", y="length")["curves"].axes[0]
     x, y = axes.collections[0].get_paths()[0].vertices.T
     assert lengths.min() <= y.min() < y.max() <= lengths.max()
     assert x.max() < 30
     command(f"--plot {' '.join(runs)} --x episodes")
     assert has_data(f"{runs[0]}/curves.png")
+
+
+def test_a_variant_keeps_its_colour_and_its_rows_figures_in_any_company():
+    def legends(source):
+        panels = lander.figures(source)["curves"].axes
+        return [{line.get_label(): line.get_color() for line in axes.lines} for axes in panels]
+
+    vary, fixed = {"gamma": [0.5, 0.7], "tau": [0.5]}, {"env": "CartPole-v1", "steps": 100}
+    with ThreadPoolExecutor(1) as pool:
+        sweep.sweep({"gamma": [0.5]}, 3, "out", pool, **fixed)
+        rows = sweep.sweep(vary, 2, "out", pool, resume=True, one_at_a_time=True, **fixed)
+    gammas, taus = legends("out")
+    assert (len(gammas), len(taus)) == (3, 2)
+    (chosen,) = legends(["out/tau=0.5", "out/gamma=0.7"])
+    assert chosen.items() < (gammas | taus).items()
+    assert len(set((gammas | taus).values())) == 4
+    for label, row in zip(gammas | taus, rows, strict=True):
+        assert label.startswith(f"{row['setting']}, 2 seeds: tests at {rounded(row['test_mean'])}")
 
 
 def test_the_maze_can_be_drawn(monkeypatch):

@@ -1,5 +1,9 @@
+"""Each idea of chapter 5 has a test that fails without it."""
+
 from itertools import islice
 
+import awkward
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -7,7 +11,8 @@ import lander
 import nn
 import refinements
 from benchmarks import tasks
-from plumbing.dqn import plans, runs, scoring
+from benchmarks.generated import Generated, judge
+from plumbing.dqn import plans
 
 
 def trained(env, **changes):
@@ -16,19 +21,40 @@ def trained(env, **changes):
     return agent, env
 
 
-def test_a_gauge_agrees_with_numpy_on_all_its_batches_at_once():
+def score(agent, env, episodes):
+    return np.mean([lander.play(agent, env, 2**31 + n) for n in range(episodes)])
+
+
+@pytest.mark.parametrize("number", [200, 201, 203, 204])
+def test_the_network_agrees_with_the_table_on_a_generated_task(number):
+    task = Generated(number, side=2 if number % 2 else 4)
+    policy_score, q_error = judge(trained(task, steps=12_000)[0], task)
+    assert policy_score > 0.9
+    assert q_error < 0.2
+
+
+@pytest.mark.parametrize(
+    ("odds", "mean", "best"), [({}, -4.05, 0), (dict(sure=1, usual=0, rare=50, chance=0.1), 5, 1)]
+)
+def test_q_is_the_mean_return_however_rare_the_surprise(odds, mean, best):
+    agent, _ = trained(awkward.Gamble, env_args=odds, steps=6000, exploration=1)
+    q = agent.values(np.eye(4)[0])
+    assert (q.argmax(), q[1]) == (best, pytest.approx(mean, abs=1.8))
+
+
+def test_a_gauge_counts_every_state_once_whatever_the_sizes_of_its_batches():
     x, gauge = np.random.default_rng(0).normal([1e6, 0], [1, 1e-6], (500, 2)), refinements.Gauge(2)
-    for batch in np.split(x, 5):
+    for batch in np.split(x, [100, 101, 350]):
         gauge.add(batch)
-    assert gauge.mean == pytest.approx(x.mean(axis=0))
+    assert gauge.mean == pytest.approx(x.mean(axis=0), rel=1e-9, abs=0)
     assert gauge.variance == pytest.approx(x.var(axis=0), rel=1e-9, abs=0)
 
 
-def test_a_third_value_in_a_later_batch_is_no_switch():
-    gauge = refinements.Gauge(1)
-    for batch in ([[0.0], [1.0]], [[0.0], [2.0]]):
-        gauge.add(np.array(batch))
-    assert not gauge.is_switch[0]
+def test_a_rare_1_among_0s_is_scaled_to_no_more_than_3():
+    layer, gauge = refinements.Rescale(500, (1,)), refinements.Gauge(500)
+    gauge.add(np.eye(500))
+    layer.fit(gauge, (1,))
+    assert layer.forward(np.eye(500)).max() == pytest.approx(3, abs=0.01)
 
 
 def test_rescale_matches_finite_differences():
@@ -37,87 +63,92 @@ def test_rescale_matches_finite_differences():
 
 
 def test_units_make_no_difference_and_values_come_back_in_them():
-    factors, states = (
-        np.array([1024, 1 / 64, 8, 1]),
-        np.random.default_rng(0).normal(0, 0.1, (9, 4)),
-    )
-    usual, _ = trained("CartPole-v1", steps=1500)
-    odd, _ = trained(lambda: tasks.in_units("CartPole-v1", factors, 0, 4096), steps=1500)
+    factors = np.array([1024, 1 / 64, 8, 1])
+    states = np.random.default_rng(0).normal(0, 0.1, (9, 4))
+    usual, _ = trained("CartPole-v1", steps=1000)
+    odd, _ = trained(lambda: tasks.in_units("CartPole-v1", factors, 0, 4096), steps=1000)
     assert odd.values(states * factors) == pytest.approx(4096 * usual.values(states), rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("env", "hold"), [(tasks.Fast, 1), ("Taxi-v4", 1), ("Acrobot-v1", 2), ("MountainCar-v0", 4)]
-)
-def test_the_hold_suits_the_fastest_input_unless_it_is_given(env, hold):
-    assert trained(env, steps=301)[0].hold == hold
-    assert trained(env, steps=901, hold=3)[0].hold == 3
+@pytest.mark.parametrize("where", ["reward", "cue"])
+def test_one_freak_number_does_not_spoil_a_scale_for_good(where):
+    agent, env = trained(awkward.Glitch, env_args={"where": where}, steps=3000, buffer_size=1000)
+    assert score(agent, env, 200) > 0.95
+    assert agent.rescale.scale[0] > 0.5
 
 
-def test_news_ends_a_measured_hold():
-    agent, _ = trained("LunarLander-v3", steps=2000, hold=0)
-    agent.hold, state = 4, np.zeros(8)
-    assert agent.keeps_holding(1, state, state + 0.01 * (np.arange(8) < 6))
-    assert not agent.keeps_holding(1, state, np.eye(8)[7])  # a leg touches down
-    assert not agent.keeps_holding(1, state, 9 * np.eye(8)[3])
+def test_measuring_goes_on_after_the_warm_up():
+    class Late(awkward.Glitch):
+        def show(self):
+            return super().show() * (self.calls > 500) / 1000
+
+    agent, _ = trained(Late, env_args={"where": ""}, steps=1000)
+    assert agent.rescale.scale[0] > 1000
 
 
-def test_an_input_that_starts_to_vary_after_the_warm_up_is_learned():
-    agent, env = trained(tasks.Late, steps=30_000)
-    assert np.mean([episode.score for episode in scoring.episodes(agent, env, range(5))]) > 30
+def test_roaming_reaches_what_single_random_moves_do_not_and_ends_with_the_plunge():
+    def furthest(**changes):
+        agent, _ = trained("MountainCar-v0", steps=3000, warmup=9999, **changes)
+        return np.ptp(agent.replay.columns.state[:3000, 1])  # of its speeds
+
+    assert furthest(exploration=1) > 1.5 * furthest(exploration=1, longest_roam=1)
+    assert furthest(exploration=1e-9) < furthest(exploration=1) / 1.5
+
+
+def test_n_step_returns_join_greedy_moves():
+    agent, _ = trained("MountainCar-v0", steps=600, gamma=0.5)
+    assert agent.replay.columns.discount[300:590].min() == 0.5**agent.settings.n_step < 0.5
 
 
 def test_no_n_step_return_runs_through_a_random_action_or_into_another_loop():
-    _, agent, env = plans.prepare(env="MountainCar-v0", hold=1, gamma=0.5)
+    _, agent, env = plans.prepare(env="MountainCar-v0", gamma=0.5)
     list(islice(lander.train(agent, env), 100))  # the warm-up is all random
     assert set(agent.replay.columns.discount[:99]) == {0.5}
     next(lander.train(agent, env))
     assert len(agent.replay) == 100
 
 
-def test_a_measured_hold_is_used_in_play_only_if_it_plays_better():
-    result = lander.run(env=tasks.Parking, steps=12_000, quiet=True)
-    assert (result["measured"]["hold"], result["measured"]["holds_in_play"]) == (4, False)
+def test_replacing_learn_loses_no_schedule():
+    class OwnLearn(refinements.Tuned):
+        learn = lander.Agent.learn
+
+    ours, theirs = (trained("CartPole-v1", agent=k, steps=600)[0] for k in (None, OwnLearn))
+    assert np.array_equal(ours.network.params, theirs.network.params)
+    assert theirs.optimiser.lr == pytest.approx(0.01 * theirs.settings.lr)
 
 
-def test_a_given_hold_that_costs_score_is_dropped_in_play():
-    result = lander.run(env=tasks.Fast, steps=12_000, hold=2, quiet=True)
-    assert result["test_mean"] > 80  # holding, the best possible mean is 75
+@pytest.mark.parametrize(
+    ("env", "changes", "actions"),
+    [
+        ("CartPole-v1", {}, [0, 1, 0, 1]),
+        ("CartPole-v1", {"hold": 3}, [0, 0, 0, 1]),
+        ("CartPole-v1", {"hold": 3, "hold_in_play": False}, [0, 1, 0, 1]),
+        ("LunarLander-v3", {}, [0, 1, 0, 1]),
+    ],
+)
+def test_a_given_hold_plays_as_it_was_trained_and_the_lander_plays_freely(env, changes, actions):
+    _, agent, env = plans.prepare(env=env, **changes)
+    wishes = iter(np.array([0, 1, 0, 1]))
+    agent.greedy = lambda _: next(wishes)
+    policy = agent.policy()
+    assert [policy(env.observation_space.sample()) for _ in range(4)] == actions
 
 
-class Stubborn(tasks.Invented):
-    """Pays for repeating the last action. The state is noise, so a free agent keeps switching."""
-
-    last = None
-
-    def move(self, action):
-        reward, self.last, self.state = action == self.last, action, [self.np_random.normal()]
-        return float(reward), False
-
-
-class Dithering(refinements.Tuned):
-    def greedy(self, states):
-        return int(states[0] > 0)
+@pytest.mark.parametrize("changes", [{}, {"preset": "plain"}, {"double": True}, {"hold": 3}])
+def test_no_illegal_move_is_played_or_wins_a_target(changes):
+    agent, env = trained(tasks.NoughtsAndCrosses, steps=800, warmup=100, **changes)  # or it raises
+    score(agent, env, 20)
+    batch = agent.replay.batch(np.arange(len(agent.replay)))
+    free, goes_on = batch.next_state[:, :9] == 0, batch.discount > 0
+    next_q = agent.target_network.forward(batch.next_state[:, :9])  # with no mask
+    highest = batch.reward + batch.discount * np.where(free, next_q, -1e9).max(axis=1)
+    assert (agent.targets(batch)[goes_on] <= highest[goes_on] + 1e-5).all()
+    assert (next_q.argmax(axis=1) != np.where(free, next_q, -1e9).argmax(axis=1))[goes_on].any()
 
 
-def test_a_hold_that_pays_is_kept_in_play_and_in_the_saved_agent():
-    result = lander.run("held", agent=Dithering, env=Stubborn, steps=8000, hold=4, quiet=True)
-    assert result["test_mean"] == pytest.approx(87.5, abs=2)  # free, it would get 50
-    assert lander.load("held", agent=Dithering).holds_in_play
-
-
-def test_the_hold_is_tried_only_in_the_middle_of_a_run_and_at_its_end(monkeypatch):
-    tried = []
-    monkeypatch.setattr(runs.Run, "try_holding", lambda _, agent: tried.append(agent.steps))
-    lander.run(env=tasks.Parking, steps=4000, hold=4, check_every=1000, quiet=True)
-    assert tried == [2000, 4000]
-
-
-@pytest.mark.parametrize(("age", "gap"), [(0, 2), (25_000, 3), (500_000, 4)])
-def test_updates_thin_out_as_the_agent_ages(age, gap):
-    _, agent, env = plans.prepare(
-        env="MountainCar-v0", steps=age + 1200, warmup=3, n_step=3, hold=1
-    )
-    agent.steps = age
-    list(lander.train(agent, env))
-    assert agent.updates == pytest.approx(1200 / gap, abs=1)
+def test_a_policy_that_was_trained_with_masks_refuses_to_act_without_one():
+    lander.run("run", env="Taxi-v4", env_args={"max_episode_steps": 5}, steps=50, quiet=True)
+    policy, (observation, info) = lander.load("run").policy(), gym.make("Taxi-v4").reset(seed=0)
+    assert info["action_mask"][policy(observation, info)]
+    with pytest.raises(ValueError, match=r"policy\(observation, info\)"):
+        policy(observation)

@@ -1,7 +1,6 @@
 import csv
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import gymnasium as gym
 import pytest
 
 import sweep
-from examples.variants import Clipped
 from plumbing.dqn import storage
 from plumbing.errors import InputError
 from refinements import Tuned
@@ -26,11 +24,13 @@ SMALL = {"env": "CartPole-v1", "steps": 200, "warmup": 50}
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr(sweep, "installed", lambda _: False)
+    monkeypatch.setattr(sweep.errors, "installed", lambda _: False)
 
 
 def test_the_command_runs_a_grid_and_records_divergence(monkeypatch):
-    line = "--vary lr=0.001,100000 --vary hidden=8x8,16 --seeds 2 --out out --env CartPole-v1"
+    line = (
+        "--vary lr=0.001,100000 --vary hidden=8x8,16 --seeds 2 --jobs 1 --out out --env CartPole-v1"
+    )
     monkeypatch.setattr(sys, "argv", f"sweep.py {line} --steps 200 --warmup 50".split())
     sweep.main()
     rows = list(csv.DictReader(Path("out/summary.csv").read_text().splitlines()))
@@ -42,15 +42,18 @@ def test_the_command_runs_a_grid_and_records_divergence(monkeypatch):
     ]
 
 
-def test_a_sweep_reuses_finished_runs_and_only_those():
+def test_a_sweep_keeps_finished_runs_only_if_asked_and_if_their_settings_are_the_same(capsys):
     with ThreadPoolExecutor(1) as pool:
         sweep.sweep({"gamma": [0.9]}, 2, "out", pool, **SMALL)
+        with pytest.raises(InputError, match=r"already has runs.*--resume"):
+            sweep.sweep({"tau": [0.9]}, 3, "out", pool, **SMALL)
         stamp = Path("out/gamma=0.9/seed-0/result.json").stat().st_mtime_ns
         Path("out/gamma=0.9/seed-1/result.json").unlink()
-        (row,) = sweep.sweep({"gamma": [0.9]}, 3, "out", pool, **SMALL)
+        (row,) = sweep.sweep({"gamma": [0.9]}, 3, "out", pool, resume=True, **SMALL)
         with pytest.raises(InputError, match=r"was run with tau .* another --out"):
-            sweep.sweep({"gamma": [0.9]}, 3, "out", pool, tau=0.5, **SMALL)
+            sweep.sweep({"gamma": [0.9]}, 3, "out", pool, resume=True, tau=0.5, **SMALL)
     assert Path("out/gamma=0.9/seed-0/result.json").stat().st_mtime_ns == stamp
+    assert "3 runs, of which 1 are already finished" in capsys.readouterr().out
     means = [storage.load_result(f"out/gamma=0.9/seed-{seed}")["test_mean"] for seed in range(3)]
     assert row["test_mean"] == pytest.approx(fmean(means))
     assert row["test_ci95"] == pytest.approx(4.3027 * stdev(means) / 3**0.5, rel=1e-3, abs=1e-3)
@@ -62,7 +65,6 @@ def test_a_sweep_reuses_finished_runs_and_only_those():
         ({"gamma": [0.9, 7]}, "gamma is 7"),
         ({"gama": [0.9]}, "Try gamma"),
         ({"seed": [1]}, "--seeds"),
-        ({"copy_every": [1, 1000]}, "change nothing. Add --target-update copy"),
     ],
 )
 def test_a_bad_grid_is_refused_before_anything_trains(vary, message):
@@ -71,10 +73,13 @@ def test_a_bad_grid_is_refused_before_anything_trains(vary, message):
     assert not Path("out").exists()
 
 
-def test_a_run_of_an_older_release_is_not_mixed_with_new_ones():
-    shutil.copytree(Path(__file__).parent / "saved_runs/format-1", sweep.folder_for("out", {}, 0))
-    with pytest.raises(InputError, match="other code"):
-        sweep.sweep([{}], 1, "out", **SMALL)
+def test_one_at_a_time_varies_each_setting_against_one_baseline():
+    vary = {"gamma": [0.9, 0.99], "env_arg.max_episode_steps": [5], "warmup": [50, 60]}
+    with ThreadPoolExecutor(1) as pool:
+        rows = sweep.sweep(vary, 1, "out", pool, one_at_a_time=True, **SMALL)
+    names = ["default", "gamma=0.9", "env_arg.max_episode_steps=5", "warmup=60"]
+    assert [row["setting"] for row in rows] == names
+    assert rows[2]["test_mean"] == 5
 
 
 def test_classes_and_objects_that_no_file_defines_reach_the_workers():
@@ -83,62 +88,29 @@ def test_classes_and_objects_that_no_file_defines_reach_the_workers():
             return 0 * super().greedy(states)
 
     env = gym.wrappers.TimeLimit(awkward.Cheap(), 10)
-    fixed = {"env": env, "steps": 1500, "exploration": 0.4, "max_norm": 2}
-    rows = sweep.sweep({"agent": [Clipped, Tuned, Lefty]}, 2, "out", **fixed)
-    assert [row["test_mean"] for row in rows] == pytest.approx([-3e-5, -3e-5, -1e-4])
-    assert [row["against_first"] for row in rows] == [None, "cannot tell", "worse"]
+    fixed = {"env": env, "steps": 1000, "exploration": 0.4, "jobs": 1}
+    rows = sweep.sweep({"agent": [Tuned, Lefty]}, 2, "out", **fixed)
+    assert [row["test_mean"] for row in rows] == pytest.approx([-3e-5, -1e-4])
+    assert [row["against_first"] for row in rows] == [None, "worse"]
     assert float(Path("out/summary.csv").read_text().splitlines()[1].split(",")[3]) < 0
-    assert sweep.sweep({"agent": [Clipped, Tuned, Lefty]}, 2, "out", **fixed) == rows
-
-
-@pytest.mark.parametrize("name", ["lander.py", "mine.py"])
-def test_results_of_other_code_are_never_reused_but_a_comment_is_not_code(name):
-    for file in ROOT.glob("*.py"):
-        shutil.copy(file, file.name)
-    Path("mine.py").write_text("from refinements import Tuned\nclass Mine(Tuned):\n    pass\n")
-    program = (
-        "import sweep, concurrent.futures as f; sweep.installed = lambda _: False\n"
-        f"sweep.sweep([{{}}], 1, 'out', f.ThreadPoolExecutor(1), agent='mine:Mine', **{SMALL})"
-    )
-
-    def after_adding(text):
-        Path(name).write_text(Path(name).read_text() + text)
-        env = os.environ | {"PYTHONPATH": str(ROOT)}
-        return subprocess.run([sys.executable, "-c", program], env=env, capture_output=True)
-
-    assert b"0 are already finished" in after_adding("").stdout
-    assert b"1 are already finished" in after_adding("# a remark\n").stdout
-    assert b"other code" in after_adding("BONUS = 1\n").stderr
-
-
-def test_an_edit_in_a_notebook_is_other_code():
-    cell = "class Mine(Tuned):\n    def act(self, state): return ACTION"
-
-    def run(action):
-        names = {"Tuned": Tuned, "ACTION": action, "__name__": "__main__"}
-        exec(cell, names)
-        with ThreadPoolExecutor(1) as pool:
-            return sweep.sweep([{}], 1, "out", pool, agent=names["Mine"], **SMALL)
-
-    assert run(0) == run(0)
-    with pytest.raises(InputError, match="other code"):
-        run(1)
+    assert sweep.sweep({"agent": [Tuned, Lefty]}, 2, "out", resume=True, **fixed) == rows
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_when_a_sweep_is_stopped_its_workers_save_and_stop(name):
     line = [sys.executable, sweep.__file__, "--env", "CartPole-v1", "--steps", "9m", "--out", "out"]
+    line += ["--jobs", "1"]
     first = Path("out/default/seed-0")
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         while not (first / "episodes.csv").exists():
             assert process.poll() is None
             time.sleep(0.05)
-        time.sleep(0.5)
+        time.sleep(0.1)
         process.send_signal(getattr(signal, name))
         _, errors = process.communicate(timeout=60)  # the pipes close when the last worker ends
     assert b"Traceback" not in errors
-    assert len(storage.load_history(first)["steps"]) > 0
+    assert len(storage.Saved(first).history["steps"]) > 0
 
 
 def test_a_dead_worker_gets_one_line_and_other_children_live_on():

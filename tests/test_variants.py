@@ -1,11 +1,15 @@
 """An agent of the user's own gets everything that ours does."""
 
+import copy
+import enum
 import sys
-from collections import deque, namedtuple
+import types
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import awkward
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -14,24 +18,34 @@ import lander
 import nn
 import refinements
 from examples import variants
-from exercises import solutions
 from plumbing.dqn import plans, storage
 from plumbing.errors import InputError
 from refinements import Tuned
 from replay import Transition
 
-SMALL = {"env": "CartPole-v1", "steps": 600, "warmup": 50, "hidden": (8,), "quiet": True}
+SMALL = {
+    "env_args": {"max_episode_steps": 12},
+    "env": "CartPole-v1",
+    "steps": 200,
+    "warmup": 50,
+    "hidden": (8,),
+    "quiet": True,
+}
 Memory = namedtuple("Memory", Transition._fields)
 
 
-class WithMomentum(lander.Agent):
+class Plain(lander.Agent):
     def make_optimiser(self, params):
-        return solutions.Momentum(params, self.settings.lr)
+        return variants.RMSPropOptimiser(params, self.settings.lr)
+
+
+class Softplus(nn.ELU):
+    """Only a name of its own."""
 
 
 class WithSoftplus(Tuned):
     def make_network(self, sizes):
-        return nn.MLP(sizes, self.rng, solutions.Softplus)
+        return nn.MLP(sizes, self.rng, Softplus)
 
 
 class Gain:
@@ -82,7 +96,7 @@ class Stacked(Tuned):
         return gym.wrappers.FrameStackObservation(env, 2)
 
 
-ALL = [*variants.VARIANTS, WithMomentum, WithSoftplus, WithGain, WithDeque, Stacked]
+ALL = [*variants.VARIANTS, Plain, WithGain, WithDeque, Stacked]
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -96,14 +110,95 @@ def test_a_variant_reopens_as_itself_and_goes_on_exactly_as_it_would_have(kind):
 
     result = lander.run("run", agent=Kept, **SMALL)
     assert lander.test("run", agent=Kept)["test_returns"] == result["test_returns"]
-    saved = storage.Saved("run", "checkpoint.npz")
-    twins = [kept[0], saved.revive(Kept, saved.meta["last"], saved.arrays)]
+    twins = [kept[0], storage.Saved("run").agent("last", Kept)]
     for agent in twins:
-        agent.settings.steps = 900
+        agent.settings.steps = 300
         list(lander.train(agent, gym.make("CartPole-v1")))
     assert np.array_equal(twins[0].network.params, twins[1].network.params)
     assert np.array_equal(twins[0].target_network.params, twins[1].target_network.params)
-    assert lander.resume("run", Kept, steps=700, quiet=True)["steps"] >= 700
+    assert lander.resume("run", Kept, steps=250, quiet=True)["steps"] >= 250
+
+
+@pytest.mark.parametrize("kind", [lander.Agent, Tuned, *variants.VARIANTS, WithDeque])
+def test_every_variant_obeys_a_mask_in_a_loop_of_the_users_own(kind):
+    env = awkward.Guarded()
+    settings = plans.settings_for(kind, {"steps": 900, "warmup": 50, "lr": 0.01, "hidden": (16,)})
+    agent = kind(settings, env.observation_space, env.action_space)
+    list(lander.train(agent, env))
+    assert lander.play(agent, env, 0) == -2
+
+
+class Phase(enum.Enum):
+    EARLY, LATE = 1, 2
+
+
+def holding(first, later):
+    class Holder(Tuned):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.thing = first()
+
+        def learn(self):
+            self.thing = later(self)
+            return super().learn()
+
+    return Holder
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        {(1, 2): [np.float32(0.1), None, {3}], "b": deque([1.5, float("inf")], maxlen=2)},
+        Counter({(0, 1): 2, 7: 1}),
+        [np.arange(3, dtype=np.int8)] * 200,
+        Memory(1, 2, 3, np.zeros((2, 0)), np.array(True)),
+    ],
+)
+def test_the_listed_types_come_back_exactly(thing):
+    kind = holding(dict, lambda _: thing)
+    lander.run("run", agent=kind, **SMALL)
+    assert repr(storage.Saved("run").agent("last", kind).thing) == repr(thing)
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (lambda: Phase.EARLY, lambda _: Phase.LATE),
+        (dict, lambda _: {b"key": 1}),
+        (lambda: defaultdict(int), lambda _: defaultdict(int, a=1)),
+        (OrderedDict, lambda _: OrderedDict(a=1)),
+        (types.SimpleNamespace, lambda _: types.SimpleNamespace(steps=3)),
+        (list, lambda agent: [copy.deepcopy(agent.network)]),
+        (list, lambda _: (n for n in range(3))),  # which cannot even be copied
+        (lambda: nn.mse, lambda _: nn.huber),
+    ],
+)
+def test_anything_else_stops_neither_training_nor_the_test_but_resume_names_it(first, later):
+    kind = holding(first, later)
+    result = lander.run("run", agent=kind, **SMALL)
+    assert lander.test("run", agent=kind)["test_returns"] == result["test_returns"]
+    with pytest.raises(InputError, match=r"cannot restore agent\.thing .* holds only numbers"):
+        lander.resume("run", kind, steps=300)
+    assert Phase.EARLY.value == 1
+
+
+def test_an_agent_that_reads_the_bounds_of_its_space_has_one_score():
+    class Bounded(Tuned):
+        def wrap(self, env):
+            high = self.observation_space.high
+            return gym.wrappers.TransformObservation(env, lambda x: x / high, env.observation_space)
+
+    result = lander.run("run", agent=Bounded, **SMALL)
+    assert lander.test("run", agent=Bounded)["test_returns"] == result["test_returns"]
+    assert lander.load("run", Bounded).observation_space.high[0] == pytest.approx(4.8)
+
+
+def test_quantile_regression_learns_the_whole_spread_of_a_gamble():
+    task = {"env": awkward.Gamble, "env_args": {"usual": 2, "rare": -6, "chance": 0.25}}
+    _, agent, env = plans.prepare(variants.Quantile, steps=3000, exploration=1, lr=0.01, **task)
+    list(lander.train(agent, env))
+    quantiles = agent.quantiles(agent.network, np.eye(4)[0])[1] / agent.reward_scale
+    assert (quantiles[1], quantiles[-2], quantiles.mean()) == pytest.approx((-6, 2, 0), abs=0.7)
 
 
 def test_a_layers_own_weights_are_trained_and_the_target_network_starts_as_a_true_copy():
@@ -133,7 +228,7 @@ def test_a_weight_that_would_never_be_trained_is_refused(monkeypatch):
 
 def test_a_variant_never_reopens_as_another_agent():
     lander.run("run", agent=WithSoftplus, **SMALL)
-    with pytest.raises(InputError, match="add --agent test_variants:WithSoftplus"):
+    with pytest.raises(InputError, match=r"add --agent .*test_variants:WithSoftplus"):
         lander.load("run")
     with pytest.raises(InputError, match="WithSoftplus, not Tuned"):
         lander.load("run", agent=Tuned)
@@ -142,9 +237,9 @@ def test_a_variant_never_reopens_as_another_agent():
 @pytest.mark.parametrize(
     ("owner", "name", "edit"),
     [
-        (solutions.Softplus, "forward", lambda self, x: np.maximum(x, 0)),
+        (Softplus, "forward", lambda self, x: np.maximum(x, 0)),
         (WithSoftplus, "make_network", Tuned.make_network),
-        (WithSoftplus, "make_network", lambda s, _: nn.MLP([4, 9, 2], s.rng, solutions.Softplus)),
+        (WithSoftplus, "make_network", lambda s, _: nn.MLP([4, 9, 2], s.rng, Softplus)),
         (WithSoftplus, "make_network", lambda s, _: nn.MLP([4, 2], s.rng)),
     ],
 )
@@ -154,7 +249,7 @@ def test_a_run_whose_network_was_edited_is_refused_but_not_called_damaged(
     lander.run("run", agent=WithSoftplus, **SMALL)
     monkeypatch.setattr(owner, name, edit)
     for tool in (lander.load, lander.resume):
-        with pytest.raises(InputError, match="has changed since"):
+        with pytest.raises(InputError, match="Undo any change"):
             tool("run", WithSoftplus)
 
 
@@ -165,7 +260,7 @@ def test_shaping_changes_what_is_learned_from_and_never_a_score():
             return gym.wrappers.TimeLimit(env, 5)
 
     result = lander.run("run", agent=Flattered, **SMALL)
-    history = storage.load_history("run")
+    history = storage.Saved("run").history
     assert (history["return"] == 5).all()
     assert (history["obtained"] > 4000).all()
     assert 8 < result["test_mean"] == result["test_length"]

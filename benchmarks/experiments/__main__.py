@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from benchmarks.experiments.on_cartpole import cartpole, forgetting, size
+from benchmarks.experiments.on_gamble import gamble
 from benchmarks.experiments.on_lander import settings
 from benchmarks.experiments.on_maze import exploring
 from plumbing.errors import Parser, check_range, one_line_errors
 
-EXPERIMENTS = (settings, cartpole, size, forgetting, exploring)
+EXPERIMENTS = (gamble, settings, cartpole, size, forgetting, exploring)
 
 
 @one_line_errors()

@@ -1,17 +1,19 @@
 """What a bare DQN lacks on CartPole, and why it forgets."""
 
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
 
 import lander
-from benchmarks.experiments.compare import Changes, compare
 from nn import Array
 from plumbing.dqn import plots
 from plumbing.dqn.plans import prepare
+from sweep import sweep
 
+Changes = dict[str, Any]
 BARE: Changes = {
     "preset": "plain",
     "env": "CartPole-v0",  # capped at 200 steps
@@ -26,17 +28,8 @@ BARE: Changes = {
     "epsilon_decay": 0.98,
     "target_update": "none",
 }
-CARTPOLE: dict[str, Changes] = {
-    "bare": {},
-    "target network": {"target_update": "soft"},
-    "+ prioritized, no weights": {
-        "target_update": "soft",
-        "prioritized": True,
-        "importance": False,
-    },
-    "+ prioritized, with weights": {"target_update": "soft", "prioritized": True},
-    "+ Double DQN": {"target_update": "soft", "double": True},
-}
+SOFT: Changes = {"target_update": "soft"}
+ADDITIONS = [{}, SOFT, SOFT | {"prioritized": True}, SOFT | {"double": True}]
 BIG: Changes = {"hidden": (1024, 512, 256, 128, 64, 32), "batch_size": 128}
 REMEDIES: dict[str, Changes] = {
     "bare": {},
@@ -48,14 +41,15 @@ REMEDIES: dict[str, Changes] = {
 }
 
 
-def cartpole(seeds: int, out: Path, budget: Changes) -> Figure:
-    return compare({"CartPole, capped at 200": CARTPOLE}, seeds, out, BARE | budget)
+def cartpole(seeds: int, out: Path, budget: Changes) -> Any:
+    sweep(ADDITIONS, seeds, out, **BARE | budget)
+    return lander.figures(out)["curves"]
 
 
-def size(seeds: int, out: Path, budget: Changes) -> Figure:
-    panel = {"32-32, batch 32": {}, "1024-512-256-128-64-32, batch 128": BIG}
-    fixed = BARE | {"steps": 8000, "check_every": 2000} | budget
-    return compare({"CartPole, capped at 200": panel}, seeds, out, fixed)
+def size(seeds: int, out: Path, budget: Changes) -> Any:
+    brief: Changes = {"steps": 8000, "check_every": 2000}
+    sweep([{}, BIG], seeds, out, **BARE | brief | budget)
+    return lander.figures(out)["curves"]
 
 
 def audit(agent: lander.Agent) -> tuple[float, float, float]:
@@ -67,7 +61,7 @@ def audit(agent: lander.Agent) -> tuple[float, float, float]:
     scores, predicted, obtained = [], [], []
     states: list[Array] = []
 
-    def noting(state: Array) -> int:
+    def noting(state: Array, _: object) -> int:
         states.append(state)
         return int(agent.greedy(state))
 

@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import tabular_q
-from benchmarks.experiments.compare import Changes
 from plumbing.averages import interval, running_mean
 from plumbing.dqn import plots
 from plumbing.tabular.worlds import Maze, episode, from_function
 
 
-def exploring(seeds: int, out: Path, budget: Changes) -> Figure:
+def exploring(seeds: int, out: Path, budget: dict[str, Any]) -> Figure:
     """The built-in maze, as it is and with its only reward moved to the goal."""
     maze, episodes = Maze(tabular_q.MAZE), 500
 

@@ -1,92 +1,157 @@
-"""The `lander.py` command: train, resume, or look at a saved run."""
+"""The `lander.py` command: flags, made from an agent's settings, and what each mode does."""
 
 import argparse
+import inspect
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
+import lander
 from plumbing.averages import rounded
-from plumbing.dqn import api, films, flags, storage
-from plumbing.dqn.plans import command_for
-from plumbing.dqn.scoring import in_words
-from plumbing.errors import InputError, Parser, installed, one_line_errors
+from plumbing.dqn import plans, playing, runs, storage
+from plumbing.errors import InputError, Parser, installed, key_value, literal, one_line_errors
 
 LOOK = ("agent", "env", "env_args", "seed")
 MODES = {  # what each does, and the other flags that it takes
     "resume": ("continue a run, to a new total if given", ("agent", "env", "steps", "episodes")),
-    "test": ("score the best agent beside a random policy", LOOK),
+    "test": ("score the best agent beside a random policy", (*LOOK, "episodes")),
     "watch": ("show five episodes in a window", LOOK),
     "gif": ("film one episode, as RUN/film.gif", LOOK),
-    "plot": ("draw a run, a sweep, or several runs on one figure", ("agent", "env", "x", "y")),
+    "plot": ("draw a run, a sweep, or several of either's", ("agent", "env", "x", "y", "format")),
 }
 
 
-def parse(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, Any]]:
-    parser = Parser(description="Train a deep Q-network from scratch, or look at a saved run.")
-    parser.add_argument("--out", metavar="RUN", help="the run's folder (default: new, in runs/)")
-    group = parser.add_argument_group("saved runs")
-    modes = group.add_mutually_exclusive_group()
-    for mode, (purpose, _) in MODES.items():
-        many: Any = "+" if mode == "plot" else 1
-        modes.add_argument(f"--{mode}", metavar="RUN", type=Path, nargs=many, help=purpose)
-    group.add_argument("--x", choices=("steps", "episodes"), help="what --plot draws against")
-    group.add_argument("--y", choices=("return", "length"), help="what --plot compares")
-    types = flags.add_settings(parser, argv)
-    args = parser.parse_args(argv)
-    return args, flags.given(args, types)
+def whole_number(text: str) -> int:
+    """
+    >>> [whole_number(text) for text in ("100000", "100_000", "1e5", "100k")]
+    [100000, 100000, 100000, 100000]
+    """
+    with suppress(ValueError):
+        if (number := float(text.lower().replace("k", "e3").replace("m", "e6"))).is_integer():
+            return int(number)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+
+
+def options(kind: Any) -> dict[str, Any]:
+    """How argparse should read a setting of this type."""
+    if kind is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if get_origin(kind) is tuple:
+        return options(get_args(kind)[0]) | {"nargs": "+"}
+    readers = {int: (whole_number, "N"), float: (float, "X"), str: (str, "WORD")}
+    return dict(zip(("type", "metavar"), readers.get(kind, (literal, "VALUE")), strict=True))
+
+
+def add_settings(parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
+    """Add a flag for each setting of the agents that `argv` names. Returns the type of each."""
+    add = parser.add_argument_group("what to train").add_argument
+    add("--env", help=f"an id, module:Name-v0, module:Class or module:function ({plans.LANDER})")
+    pairs: Any = {"type": key_value, "nargs": "+", "action": "extend", "metavar": "KEY=VALUE"}
+    add("--env-arg", dest="env_args", help="for making it, such as enable_wind=True", **pairs)
+    add("--agent", metavar="MODULE:CLASS", help="a variant of your own (refinements:Tuned)")
+    add("--preset", choices=plans.CHOICES["preset"], help="tuned, or the plain DQN of chapter 4")
+    add("--until-solved", action="store_true", help="stop once greedy play passes the threshold")
+    add("--check-every", help="steps between checks (a tenth of the run)", **options(int))
+
+    scout = Parser(add_help=False, allow_abbrev=False)
+    scout.add_argument("--agent", "--vary", action="append", default=[])
+    texts = [text.removeprefix("agent=") for text in scout.parse_known_args(argv)[0].agent]
+    names = [name.strip() for text in texts if "=" not in text for name in text.split(",")]
+    add, types = parser.add_argument_group("settings").add_argument, dict[str, Any]()
+    for agent in map(plans.agent_class, names or plans.OURS[1:]):
+        kind, source = get_type_hints(agent)["settings"], ""
+        for base in reversed(kind.__mro__):
+            with suppress(OSError, TypeError):  # no source to read
+                source += inspect.getsource(base)
+        comments = dict(re.findall(r"^\s+(\w+):.*  # (.*)", source, re.M))
+        presets = {
+            "lander": plans.defaults(agent, "tuned", True),
+            "plain": plans.defaults(agent, "plain", True),
+        }
+        for name, hint in plans.kinds(agent).items():
+            usual = getattr(kind(), name)
+            others = [f"; {n} {v[name]}" for n, v in presets.items() if v.get(name, usual) != usual]
+            text = f"{comments.get(name, '')} ({usual}{''.join(others)})".replace("%", "%%")
+            if name not in types:
+                add(
+                    "--" + name.replace("_", "-"),
+                    help=text,
+                    **options(types.setdefault(name, hint)),
+                )
+    if "alpha" not in types:
+        add("--alpha", dest="lr", help="another name for --lr", **options(float))
+    return types | {"agent": str, "env": str, "preset": str, "check_every": int}
+
+
+def parse(parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
+    """Only what the user typed. The agent's defaults supply the rest."""
+    given = vars(parser.parse_args(argv))
+    return given | ({"env_args": dict(given["env_args"])} if "env_args" in given else {})
 
 
 @one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    args, given = parse(argv)
-    mode = next((mode for mode in MODES if getattr(args, mode)), None)
-    allowed = (mode, *MODES[mode][1]) if mode else ("out", *given)
-    for name, value in vars(args).items():
-        if value is not None and name not in allowed:
-            flag = name.replace("env_args", "env_arg").replace("_", "-")
-            other = f"--{mode}" if mode else "training"
-            raise InputError(f"--{flag} does not go with {other}. Leave it out.")
-    if mode is None:
-        return report(api.run(args.out, **given), args.agent)
-
-    folder, *others = getattr(args, mode)
-    if mode == "resume":
-        report(api.resume(folder, **given), args.agent)
-    elif mode == "plot":
-        source = [folder, *others] if others else folder
-        print("Drew", *draw(folder, api.figures(source, x=args.x, y=args.y or "return", **given)))
-    elif mode == "gif":
-        api.film(folder, **given)
-    elif mode == "watch":
-        with api.stage(folder, args.agent, args.env, given.get("env_args"), True) as (agent, env):
-            films.watch(agent, env, api.seeds_for(agent, args.seed)[:5])
+    purpose = "Train a deep Q-network from scratch, or look at a saved run."
+    parser = Parser(description=purpose, argument_default=argparse.SUPPRESS)
+    parser.add_argument("--out", metavar="RUN", help="the run's folder (default: new, in runs/)")
+    add = parser.add_argument_group("saved runs").add_argument
+    for name, (purpose, _) in MODES.items():
+        add(f"--{name}", metavar="RUN", type=Path, nargs="+" if name == "plot" else 1, help=purpose)
+    add("--x", choices=("steps", "episodes"), help="what --plot draws against")
+    add("--y", choices=("return", "length"), help="what --plot compares")
+    add("--format", choices=("png", "pdf"), help="what --plot writes")
+    add_settings(parser, argv)
+    given = parse(parser, argv)
+    mode = next((mode for mode in MODES if mode in given), "")
+    folder, *others = given.pop(mode, [None])
+    for name in given.keys() - MODES[mode][1] if mode else given.keys() & {"x", "y", "format"}:
+        flag = name.replace("env_args", "env_arg").replace("_", "-")
+        raise InputError(
+            f"--{flag} does not go with {f'--{mode}' if mode else 'training'}. Leave it out."
+        )
+    if mode == "plot":
+        print("Drew", *draw(folder, *others, **given))
+    elif mode == "test":
+        result = playing.test(folder, **given)
+        print(f"Best agent  {playing.in_words(result)}")
+        print(f"Random      {playing.in_words(result['random'])}")
+    elif mode in ("gif", "watch"):
+        (playing.film if mode == "gif" else playing.watch)(folder, **given)
     else:
-        result = api.test(folder, **given)
-        print(f"Best agent  {in_words(result)}\nRandom      {in_words(result['random'])}")
+        report(runs.resume(folder, **given) if mode else runs.run(**given))
 
 
-def draw(folder: Path, figures: dict[str, Any]) -> list[Path]:
+def draw(folder: Path, *others: Path, format: str = "png", **how: Any) -> list[Path]:
+    figures = lander.figures([folder, *others] if others else folder, **how)
     for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png")
-    return [folder / f"{name}.png" for name in figures]
+        figure.savefig(folder / f"{name}.{format}")
+    return [folder / f"{name}.{format}" for name in figures]
 
 
-def report(result: storage.Result, agent: str | None) -> None:
-    folder = Path(result["folder"])
-    print(f"\nTest of the best agent (step {result['best_steps']:,}) on 100 fresh episodes:")
-    print(f"  {in_words(result)}")
+def report(result: storage.Result) -> None:
+    folder, goal, episode = Path(result["folder"]), result["threshold"], result["solved_episode"]
+    if goal is not None:
+        verdict = (
+            f"Solved at episode {episode:,}, when"
+            if episode
+            else "Not solved in training: never had"
+        )
+        print(f"\n{verdict} the mean of 100 training episodes reached {goal:g}.")
+    print(f"Test of the best agent (step {result['best_steps']:,}):\n  {playing.in_words(result)}")
     if result["best_steps"] != result["steps"]:
         print(f"The last weights (step {result['steps']:,}) score {rounded(result['last_mean'])}.")
-    if can_plot := installed("matplotlib"):
-        draw(folder, api.figures(folder, agent=agent))
-    print(f"Saved in {folder}" + (", with figures." if can_plot else "."))
+    drawn = installed("matplotlib") and draw(folder)
+    print(
+        f"Saved in {folder}"
+        + (", with figures." if drawn else '. For figures: pip install ".[plot]"')
+    )
     if result["diverged"]:
-        raise InputError(
-            f"training diverged at step {result['steps']:,}: its errors grew without bound. "
-            "The best agent is kept. Try a lower --lr, --gamma or --tau."
-        )
-    plan, more = storage.Saved(folder).plan, max(result["steps"] // 500, 1) * 1000
-    print(f"\nNext:\n  {command_for('--watch', folder, plan)}")
-    print(f"  {command_for('--resume', folder, plan)} --steps {more}")
-    if not can_plot:
-        print('  pip install ".[plot]"    for --plot and --gif')
+        remedy = "The best agent is kept. Try a lower --lr, --gamma or --tau."
+        raise InputError(f"training diverged at step {result['steps']:,}. {remedy}")
+    plan, more = storage.Saved(folder, "agent.npz").plan, max(result["steps"] // 500, 1) * 1000
+    print(
+        f"\nNext:\n  {runs.command_for('--watch' if result['draws'] else '--test', folder, plan)}"
+    )
+    print(f"  {runs.command_for('--resume', folder, plan)} --steps {more}")

@@ -1,172 +1,148 @@
-"""Turn any agent into JSON and arrays, and pour those back into a new agent of the same class.
+"""Turn an agent into JSON and arrays, and pour those back into a new agent of the same class.
 
-Nothing here knows a particular network, optimiser or replay: we walk whatever the agent holds. Code
-is never stored. It comes from the new agent, and so does anything else that is not data.
+Numbers, text, arrays, random generators and plain containers come back exactly. Objects and
+functions come from the new agent, so it must have their like in the same place. All else is lost,
+and is never approximated.
 """
 
 import random
 import sys
-from collections import deque, namedtuple
-from collections.abc import Mapping
-from functools import cache
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from nn import Array
-from plumbing.dqn.fingerprints import is_library
 
-KEEP = {"keep": True}
-CONTAINERS = {"list": list, "tuple": tuple, "deque": deque, "set": set}
-NOT_DATA = {*sys.stdlib_module_names, "gymnasium", "matplotlib"}
+CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, deque, dict, Counter)}
+LIBRARIES = {*sys.stdlib_module_names, "gymnasium", "matplotlib"}
 
 
-class ChangedError(Exception):
-    """The new agent is not built like the saved one."""
+class LostError(Exception):
+    """Something cannot be saved, or has no place to go back to."""
 
 
-def is_data(thing: Any) -> bool:
-    package = type(thing).__module__.partition(".")[0]
-    return hasattr(thing, "__dict__") and (package == "__main__" or package not in NOT_DATA)
+def is_plain_object(thing: Any) -> bool:
+    """Whether its attributes are all that there is to it."""
+    kind: Any = type(thing)
+    is_theirs = kind.__module__.partition(".")[0] in LIBRARIES or hasattr(kind, "__slots__")
+    return kind.__new__ is object.__new__ and not is_theirs
 
 
-def trimmed(array: Array) -> Array:
-    """Without its last rows of zeros, such as a replay's empty slots."""
-    used = np.flatnonzero(array.any(axis=tuple(range(1, array.ndim))))
-    return array[: used.max(initial=-1) + 1]
+class Packer:
+    """`pack` returns a description, and collects in `arrays` those that it names."""
 
+    def __init__(self, leave_out: Iterable[Any] = ()) -> None:
+        self.arrays: dict[str, Array] = {}
+        self.met: dict[int, Any] = {id(thing): ({"keep": True}, thing) for thing in leave_out}
 
-def pack(agent: Any, leave_out: tuple[str, ...] = ()) -> tuple[Any, dict[str, Array]]:
-    """A description of the agent, and its arrays by name. They are the agent's own, not copies."""
-    arrays: dict[str, Array] = {}
-    paths: dict[int, str] = {id(getattr(agent, name)): "" for name in ("settings", *leave_out)}
-
-    def walk(thing: Any, path: str, inline: bool) -> Any:
-        if isinstance(thing, np.generic):
-            return {"scalar": thing.item(), "dtype": thing.dtype.str}
-        if thing is None or isinstance(thing, bool | int | float | str):
+    def pack(self, thing: Any, path: str, inline: bool = False) -> Any:
+        kind = type(thing)
+        if thing is None or kind in (bool, int, float, str):
             return thing
-        if id(thing) in paths:  # met before, or left out
-            return {"same": paths[id(thing)]} if paths[id(thing)] else KEEP
-        if not isinstance(thing, tuple):
-            paths[id(thing)] = path
-        match thing:
-            case np.ndarray():
-                node = {"shape": thing.shape, "dtype": thing.dtype.str}
-                if inline or thing.dtype == object:
-                    return node | {"flat": walk_all(thing.ravel().tolist(), path, True)}
-                arrays[path] = rows = trimmed(np.atleast_1d(thing))
-                return node | {"array": path, "stored": rows.shape}
-            case np.random.Generator():
-                return {"generator": thing.bit_generator.state}
-            case random.Random():
-                return {"random": thing.getstate()}
-            case dict():
-                return {"dict": walk_all(list(thing.items()), path, inline)}
-            case list() | tuple() | deque() | set():
-                names = {"fields": thing._fields} if hasattr(thing, "_fields") else {}
-                return names | {
-                    "class": type(thing).__name__,
-                    "items": walk_all(thing, path, inline),
-                }
-        if not is_data(thing):
-            paths[id(thing)] = ""
-            return KEEP
-        parts = {n: walk(v, f"{path}.{n}", inline) for n, v in vars(thing).items()}
-        return {"class": type(thing).__name__, "parts": parts}
-
-    def walk_all(things: Any, path: str, inline: bool) -> list[Any]:
-        alive.append(things)
-        inline |= len(things) > 100  # an archive is slow with very many small entries
-        return [walk(thing, f"{path}.{i}", inline) for i, thing in enumerate(things)]
-
-    alive: list[Any] = []  # or a new list could take the id of one that we have met
-    return walk(agent, "agent", False), arrays
+        if isinstance(thing, np.number | np.bool_) and thing.dtype.kind in "biuf":
+            return {"scalar": thing.item(), "dtype": thing.dtype.str}
+        if id(thing) in self.met:
+            return self.met[id(thing)][0]
+        self.met[id(thing)] = {"same": path}, thing  # kept, so that its id is not used again
+        if kind is np.ndarray and thing.dtype.kind in "biuf":
+            node = {"shape": thing.shape, "dtype": thing.dtype.str}
+            if inline:
+                return node | {"flat": thing.ravel().tolist()}
+            rows = np.atleast_1d(thing)  # without its last rows of zeros, such as empty slots
+            used = np.flatnonzero(rows.any(axis=tuple(range(1, rows.ndim))))
+            self.arrays[path] = rows[: used.max(initial=-1) + 1]
+            return node | {"array": path, "stored": self.arrays[path].shape}
+        if kind is np.random.Generator and type(thing.bit_generator) is np.random.PCG64:
+            return {"generator": thing.bit_generator.state}
+        if kind is random.Random:
+            return {"random": thing.getstate()}
+        if kind in CONTAINERS.values() or (isinstance(thing, tuple) and hasattr(thing, "_fields")):
+            items = thing.items() if isinstance(thing, dict) else thing
+            inline |= len(items) > 100  # an archive is slow with very many small entries
+            packed = [self.pack(item, f"{path}.{i}", inline) for i, item in enumerate(items)]
+            node = {"class": kind.__name__, "items": packed}
+            return node | ({"maxlen": thing.maxlen} if kind is deque else {})
+        if callable(thing) and "<" not in getattr(thing, "__qualname__", "<"):
+            return {"code": thing.__qualname__}
+        if not is_plain_object(thing):
+            return {"lost": kind.__name__}
+        parts = {n: self.pack(part, f"{path}.{n}", inline) for n, part in vars(thing).items()}
+        return {"class": kind.__name__, "parts": parts}
 
 
-def check(node: Any, arrays: Mapping[str, Array]) -> None:
-    """Raise unless each array that a description names is there, in its shape."""
-    if isinstance(node, dict) and "stored" in node and "array" in node:
-        if list(arrays[node["array"]].shape) != list(node["stored"]):
-            raise ValueError(f"{node['array']} has the wrong shape")
-    elif isinstance(node, dict | list):
-        for part in node.values() if isinstance(node, dict) else node:
-            check(part, arrays)
+class Unpacker:
+    """An attribute that cannot come back whole stays as it is, and is named in `lost`."""
 
+    def __init__(self, arrays: Mapping[str, Array], owner: type = object) -> None:
+        self.arrays, self.filled = arrays, set[int]()
+        self.lost: list[str] = []
+        self.made: dict[str, Any] = {}
+        methods = [method for base in owner.__mro__ for method in vars(base).values()]
+        nearby = [thing for m in methods for thing in getattr(m, "__globals__", {}).values()]
+        self.tuples = {c.__name__: c for c in nearby if type(c) is type and hasattr(c, "_make")}
 
-def unpack(agent: Any, description: Any, arrays: Mapping[str, Array]) -> None:
-    """Arrays are filled in place, since layers and optimisers share them."""
-    made: dict[str, Any] = {}
-    methods = [method for base in type(agent).__mro__ for method in vars(base).values()]
-    names = [thing for m in methods for thing in getattr(m, "__globals__", {}).values()]
-    classes = {c.__name__: c for c in names if isinstance(c, type) and not is_library(c)}
-
-    def walk(node: Any, old: Any, path: str) -> Any:
+    def unpack(self, node: Any, old: Any, path: str) -> Any:
         if not isinstance(node, dict):
             return node
-        if "same" in node or "keep" in node:
-            return made.get(node.get("same", ""), old)
-        new = made[path] = build(node, old, path)
-        return new
+        new = self.made[path] = self.build(node, None if id(old) in self.filled else old, path)
+        self.filled.add(id(new))
+        return old if "keep" in node else new
 
-    def build(node: dict[str, Any], old: Any, path: str) -> Any:
+    def build(self, node: dict[str, Any], old: Any, path: str) -> Any:
+        kind: Any = type(old)
         match node:
+            case {"keep": _}:
+                return None
+            case {"same": place} if place in self.made:
+                return self.made[place]
+            case {"code": name} if name == getattr(old, "__qualname__", None):
+                return old
             case {"scalar": value, "dtype": dtype}:
                 return np.array(value, dtype)[()]
             case {"shape": shape, "dtype": dtype}:
-                fits = isinstance(old, np.ndarray) and [*old.shape, old.dtype] == [*shape, dtype]
-                if not fits and getattr(old, "base", None) is not None:  # a stretch of `params`
-                    raise ChangedError(f"{path} had the shape {tuple(shape)}")
-                new = old if fits else np.zeros(shape, dtype)
-                if "flat" in node:
-                    for i, item in enumerate(walk_all(node["flat"], [], path)):
-                        new.flat[i] = item
-                    return new
-                rows, whole = arrays[path], np.atleast_1d(new)
-                whole[: len(rows)] = rows
-                if whole[len(rows) :].any():  # asked first, so that unused memory stays unused
-                    whole[len(rows) :] = 0
-                return new
+                return self.array(node, old, tuple(shape), np.dtype(dtype))
             case {"generator": state}:
-                new = old or np.random.default_rng()
+                new = old if kind is np.random.Generator else np.random.default_rng()
                 new.bit_generator.state = state
                 return new
             case {"random": [version, state, gauss]}:
-                new = old or random.Random()
-                new.setstate((version, tuple(state), gauss))
-                return new
-            case {"dict": pairs}:
-                new = old if isinstance(old, dict) else {}
-                items = walk_all(pairs, list(new.items()), path)
-                new.clear()
-                new.update(items)
-                return new
-            case {"fields": fields, "class": name, "items": items}:
-                kind: Any = classes.get(name) or named_tuple(name, tuple(fields))
-                return kind._make(walk_all(items, old, path))
-            case {"class": name, "items": items}:
-                items = walk_all(items, old, path)
-                return deque(items, old.maxlen) if type(old) is deque else CONTAINERS[name](items)
-        name = node["class"]
-        if old is None and name in classes:  # only the agent's own kinds, never a library's
-            old = object.__new__(classes[name])
-        if type(old).__name__ != name or not is_data(old):
-            raise ChangedError(f"{path} was a {name}")
-        made[path], own = old, vars(old)
-        for part, value in node["parts"].items():
-            if value != KEEP:
-                own[part] = walk(value, own.get(part), f"{path}.{part}")
-        return old
+                (dice := random.Random()).setstate((version, tuple(state), gauss))
+                return dice
+            case {"class": name, "items": nodes} if name in CONTAINERS or name in self.tuples:
+                olds = old.items() if isinstance(old, dict) else old
+                olds = dict(enumerate(olds)) if kind.__name__ == name else {}
+                items = [self.unpack(n, olds.get(i), f"{path}.{i}") for i, n in enumerate(nodes)]
+                if "any kind" in node and isinstance(old, dict):  # format 3 did not say which
+                    old.clear()
+                    dict.update(old, items)
+                    return old
+                if name == "deque":
+                    return deque(items, node.get("maxlen", getattr(old, "maxlen", None)))
+                kind = CONTAINERS.get(name) or self.tuples[name]._make
+                return kind(dict(items) if name in ("dict", "Counter") else items)
+            case {"class": name, "parts": parts} if is_plain_object(old) and name == kind.__name__:
+                self.made[path], own = old, vars(old)
+                for part, value in parts.items():
+                    try:
+                        own[part] = self.unpack(value, own.get(part), f"{path}.{part}")
+                    except LostError:
+                        self.lost.append(f"{path}.{part}")
+                return old
+        raise LostError(path)
 
-    def walk_all(nodes: list[Any], old: Any, path: str) -> list[Any]:
-        olds = dict(enumerate(old)) if isinstance(old, list | tuple | deque) else {}
-        if hasattr(olds.get(0), "backward") and len(olds) != len(nodes):
-            raise ChangedError(f"{path} had {len(nodes)} layers")
-        return [walk(node, olds.get(i), f"{path}.{i}") for i, node in enumerate(nodes)]
-
-    walk(description, agent, "agent")
-
-
-@cache
-def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
-    return namedtuple(name, fields)
+    def array(self, node: dict[str, Any], old: Any, shape: Any, dtype: Any) -> Array:
+        """Filled in place, since layers and optimisers share their arrays."""
+        fits = type(old) is np.ndarray and (old.shape, old.dtype) == (shape, dtype)
+        if not fits and getattr(old, "base", None) is not None:  # a stretch of other `params`
+            raise LostError
+        new: Array = old if fits else np.zeros(shape, dtype)
+        rows = np.reshape(node["flat"], shape) if "flat" in node else self.arrays[node["array"]]
+        if tuple(node.get("stored", shape)) != rows.shape:
+            raise ValueError(f"{node['array']} has the wrong shape")
+        rows, whole = np.atleast_1d(rows, new)
+        whole[: len(rows)] = rows
+        if whole[len(rows) :].any():  # asked first, so that unused memory stays unused
+            whole[len(rows) :] = 0
+        return new

@@ -1,31 +1,37 @@
 """Turn what the user asked for into an agent and an environment, or refuse it before any work."""
 
-import re
-import sys
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from itertools import pairwise
+from numbers import Integral, Real
+from typing import Any, get_args, get_origin, get_type_hints
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Discrete, flatdim
 
-import lander
 import nn
 import refinements
-from lander import Agent
-from plumbing.dqn import limits
-from plumbing.dqn.fingerprints import fingerprint
-from plumbing.dqn.guard import Guard
-from plumbing.dqn.spaces import describe
-from plumbing.environments import imported, name_of
-from plumbing.errors import InputError, check_names
+from lander import Agent, Env, Settings
+from plumbing.environments import Checked, imported, name_of
+from plumbing.errors import InputError, check_names, check_range
 
 LANDER = "LunarLander-v3"
 OURS = ("lander:Agent", "refinements:Tuned")
-PRESETS = ("tuned", "plain")
-CHECK_EVERY = 5000
-OTHER_PROBLEM = "the environment has been edited since training, or has drawn a new layout"
+COUNTS = "steps episodes check_every buffer_size warmup update_every copy_every longest_roam"
+FRACTIONS = "gamma epsilon_decay epsilon_min epsilon_glide lr_decay"
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(COUNTS.split(), (1, 10**9)),
+    **dict.fromkeys(FRACTIONS.split(), (0, 1)),
+    **dict.fromkeys(["lr", "input_scale", "reward_scale"], (1e-12, 10**9)),
+    **dict.fromkeys(["tau", "exploration"], (1e-9, 1)),
+    **dict.fromkeys(["hidden", "batch_size", "hold", "n_step"], (1, 100_000)),
+    "seed": (0, 2**32 - 1),
+}
+CHOICES: dict[str, Any] = {"activation": nn.ACTIVATIONS, "loss": nn.LOSSES}
+CHOICES |= {"target_update": ("soft", "copy", "none"), "preset": ("tuned", "plain")}
+TYPES = {bool: bool | np.bool_, int: Integral, float: Real}
 
 
 @dataclass
@@ -34,42 +40,11 @@ class Plan:
 
     agent: str
     env: str
-    env_args: dict[str, Any] = field(default_factory=dict)
-    check_every: int = CHECK_EVERY
+    env_args: dict[str, Any]
+    threshold: float | None
+    test_seed: int  # of the first test episode
+    check_every: int | None = None
     until_solved: bool = False
-    threshold: float | None = None
-    code: str | None = None  # a fingerprint; None if the code is unknown or has changed on the way
-    signature: list[float] | None = None  # of the environment, if it can repeat itself
-
-
-def agent_class(source: Any) -> type[Agent]:
-    found = imported(source)
-    if not (isinstance(found, type) and issubclass(found, Agent)):
-        raise InputError(
-            f"{name_of(source)} is not a subclass of lander.Agent. Give the class itself, "
-            "or module:Class, such as refinements:Tuned."
-        )
-    return found
-
-
-def class_for(agent: Any, preset: str, changes: Mapping[str, Any]) -> type[Agent]:
-    check_names("preset", [preset], PRESETS)
-    if agent is not None:
-        return agent_class(agent)
-    plain = preset == "plain" and changes.keys() <= limits.kinds(Agent).keys()
-    return Agent if plain else refinements.Tuned
-
-
-def defaults(kind: type[Agent], preset: str, env: Guard | None) -> dict[str, Any]:
-    """The preset's values for this environment. Defaults that a variant declares come first."""
-    settings = limits.settings_class(kind)
-    if not issubclass(settings, refinements.Settings):
-        return {}
-    values = refinements.LANDER if env is None or env.is_lander else {}
-    bases = settings.__mro__[: settings.__mro__.index(refinements.Settings)]
-    own = {name for base in bases for name in vars(base)}
-    values = asdict(refinements.PLAIN) if preset == "plain" else values
-    return {name: value for name, value in values.items() if name not in own}
 
 
 def prepare(
@@ -77,99 +52,130 @@ def prepare(
     env: Any = LANDER,
     env_args: Mapping[str, Any] | None = None,
     preset: str = "tuned",
-    check_every: int = CHECK_EVERY,
+    check_every: int | None = None,
     until_solved: bool = False,
     **changes: Any,
-) -> tuple[Plan, Agent, Guard]:
-    kind = class_for(agent, preset, changes)
-    args = limits.checked("env_args", dict, dict(env_args or {}))
+) -> tuple[Plan, Agent, Checked]:
+    is_plain = checked("preset", str, preset) == "plain" and changes.keys() <= kinds(Agent).keys()
+    kind, args = agent_class(agent or OURS[not is_plain]), dict(env_args or {})
     if "render_mode" in args:
         raise InputError("render_mode would slow every episode. Use --watch or --gif after.")
-    guard = Guard(env, args, limits.make_settings(kind, changes).seed)
-    if until_solved and guard.threshold is None:
-        raise InputError(f"{guard.name} has no reward_threshold to reach. Give --steps instead.")
-
+    seed = settings_for(kind, changes).seed
+    made = Checked(env, args, seed)
+    if until_solved and made.threshold is None:
+        raise InputError(f"{made.name} has no reward_threshold to reach. Give --steps instead.")
     no_step_limit = {"steps": 10**9} if "episodes" in changes else {}
-    settings = limits.make_settings(kind, defaults(kind, preset, guard) | no_step_limit | changes)
-    if "warmup" in changes and settings.warmup > settings.steps:
-        raise InputError(
-            f"a warm-up of {settings.warmup:,} outlasts the {settings.steps:,} steps, so nothing "
-            "would be learned. Give a smaller --warmup or more --steps."
-        )
-    check_every, signature = limits.checked("check_every", int, check_every), guard.signature()
-    plan = Plan(name_of(kind), guard.name, args, check_every, until_solved, guard.threshold)
-    plan.code = fingerprint(kind, guard.code)
-    plan.signature = signature if signature == guard.signature() else None
-    return plan, build(kind, settings, guard), guard
+    settings = settings_for(kind, defaults(kind, preset, made.is_lander) | no_step_limit | changes)
+    every = checked("check_every", int | None, check_every) or (5000 if until_solved else None)
+    plan = Plan(
+        name_of(kind), made.name, args, made.threshold, test_seed(seed), every, until_solved
+    )
+    return plan, build(kind, settings, made), made
 
 
-def build(kind: type[Agent], settings: lander.Settings, env: Guard) -> Agent:
+def test_seed(seed: int) -> int:
+    """Training draws its seeds below 2^31, and checks take theirs from just below 2^32."""
+    return 2**31 + 100 + 200 * (seed % 10**7)
+
+
+def agent_class(source: Any) -> type[Agent]:
+    found = imported(source)
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(f"{name_of(source)} is not a subclass of lander.Agent. Give module:Class.")
+    return found
+
+
+def kinds(agent: type[Agent]) -> dict[str, Any]:
+    """The type of each setting in the class that an agent names with `settings: ...`."""
+    kind = get_type_hints(agent)["settings"]
+    hints = get_type_hints(kind)
+    for base in kind.__mro__[:-1]:
+        untyped = hints.keys() & vars(base).keys() - inspect.get_annotations(base).keys()
+        if untyped or "__dataclass_fields__" not in vars(base):
+            remedy = "Put @dataclass above it, and give each setting a type: `lr: float = 0.01`."
+            raise InputError(f"{base.__name__} would be ignored. {remedy}")
+    return {field.name: hints[field.name] for field in fields(kind)}
+
+
+def defaults(agent: type[Agent], preset: str, is_lander: bool) -> dict[str, Any]:
+    """The preset's values for this environment. Defaults that a variant declares come first."""
+    bases = get_type_hints(agent)["settings"].__mro__
+    if refinements.Settings not in bases:
+        return {}
+    own = {name for base in bases[: bases.index(refinements.Settings)] for name in vars(base)}
+    values = refinements.LANDER if is_lander else {}
+    values = asdict(refinements.PLAIN) if preset == "plain" else values
+    return {name: value for name, value in values.items() if name not in own}
+
+
+def settings_for(agent: type[Agent], values: Mapping[str, Any]) -> Any:
+    check_names("setting", values, types := kinds(agent))
+    values = {name: checked(name, types[name], value) for name, value in values.items()}
+    return get_type_hints(agent)["settings"](**values)
+
+
+def checked(name: str, kind: Any, value: Any) -> Any:
+    """The value as a plain Python type, if it is of the kind and in the range declared."""
+    if type(None) in get_args(kind):
+        return None if value is None else checked(name, get_args(kind)[0], value)
+    if get_origin(kind) is tuple:
+        values = value if isinstance(value, Iterable) else [value]
+        return tuple(checked(name, get_args(kind)[0], v) for v in values)
+    if kind in TYPES:
+        if not isinstance(value, TYPES[kind]):
+            raise InputError(f"{name} is {value!r}; give a value of the type {kind.__name__}.")
+        check_range(name, value := kind(value), *RANGES.get(name, (-np.inf, np.inf)))
+    check_names(name, [value] * (name in CHOICES), CHOICES.get(name, ()))
+    return value
+
+
+def build(kind: type[Agent], settings: Settings, env: Env) -> Agent:
     is_dqn = kind.greedy is Agent.greedy
     if is_dqn and not isinstance(env.action_space, Discrete):
-        raise InputError(
-            f"DQN picks the best of a few actions, but this environment's are {env.action_space}. "
-            "Use one with Discrete actions, such as CartPole-v1."
-        )
-    spaces = env.observation_space, env.action_space
-    limits.check_sizes(settings, *map(flatdim, spaces))
-    trial = kind(settings, *spaces)
-    network = trial.network
+        raise InputError(f"DQN needs Discrete actions, not {env.action_space}. Try CartPole-v1.")
+    trial = new_agent(kind, settings, env.observation_space, env.action_space)
+    network, seen = trial.network, trial.wrap(env)  # which may have spaces of its own
     if is_dqn:  # a dry run, to show up any gradient that `gather` could not know of
         network.backward(network.forward(np.zeros((2, trial.n_inputs))))
-    if sum(np.size(getattr(*weight)) for weight in nn.weights_in(network)) != network.params.size:
+    if list(nn.weights_in(network)) != network.places:
+        remedy = "Add layers in make_network, and make each weight's d_ twin in __init__."
+        raise InputError(f"some of the network's weights would never be trained. {remedy}")
+    if seen.has_wrapper_attr("update_running_mean"):
+        remedy = "Leave it out: the default agent scales its own inputs and rewards."
+        raise InputError(f"a run cannot save the statistics of a Normalize wrapper. {remedy}")
+    return new_agent(kind, settings, seen.observation_space, seen.action_space)
+
+
+def new_agent(kind: type[Agent], settings: Any, *spaces: gym.Space[Any]) -> Agent:
+    """Refuses what would not fit, before anything is built."""
+    try:
+        inputs, actions = map(flatdim, spaces)
+    except (ValueError, NotImplementedError):
+        remedy = "Wrap the environment in FilterObservation or TransformObservation."
+        raise InputError(f"a network needs a fixed size, not {spaces[0]}. {remedy}") from None
+    if len(getattr(settings, "input_scale", [1])) not in (1, inputs):
         raise InputError(
-            "some of the network's weights would never be trained. Add layers in make_network, "
-            "and make each weight's d_ twin in its layer's __init__."
+            f"the state has {inputs} numbers. Give --input-scale 1 or {inputs} values."
         )
-    seen = trial.wrap(env)  # which may have spaces of its own
-    return kind(settings, seen.observation_space, seen.action_space)
+    sizes, slots = [inputs, *settings.hidden, actions], 4 * 2**30 // (8 * (inputs + actions) + 24)
+    weights = sum(a * b for a, b in pairwise(sizes))
+    check_range("buffer_size (for 4 GiB of memory)", settings.buffer_size, 1, slots)
+    check_range("the number of weights (see hidden)", weights, 1, 20_000_000)
+    check_range("batch_size (for this network)", settings.batch_size, 1, 10**8 // sum(sizes))
+    check_range("warmup (to cover n_step)", settings.warmup, getattr(settings, "n_step", 1), 10**9)
+    return kind(settings, *spaces)
 
 
-def warn_of_waste(agent: Agent, given: Mapping[str, Any]) -> None:
-    for name, use in limits.idle_settings(agent).items():
-        if name in given:
-            print(f"note: {name} has no effect without {use}.", file=sys.stderr)
-    if agent.settings.warmup >= agent.settings.steps:
-        print(
-            "note: all is warm-up, so nothing will be learned. Give more --steps.", file=sys.stderr
-        )
-
-
-def reopen(plan: Plan, agent: Agent, env: Any, args: Mapping[str, Any], draw: bool) -> Guard:
+def reopen(plan: Plan, agent: Agent, env: Any, args: Any = None, draw: bool = False) -> Checked:
     """Make a saved agent's environment. Only the user may name a module: importing runs code."""
-    if env is None and plan.env.startswith("<"):
-        raise InputError(f"this run was trained on {plan.env}. Give it again as env, or --env.")
-    if env is None and ":" in plan.env:
-        raise InputError(f"this run imports its environment. If you trust it, add --env {plan.env}")
-    source = plan.env if env is None else env
-    guard = Guard(source, plan.env_args | dict(args), agent.settings.seed, draw)
-    then, now = (name.rpartition(":")[2] for name in (plan.env, guard.name))
+    if env is None and ("<" in plan.env or ":" in plan.env):
+        raise InputError(f"a run imports nothing itself. If you trust it, add --env {plan.env}")
+    made = Checked(env or plan.env, plan.env_args | dict(args or {}), agent.settings.seed, draw)
+    then, now = (name.rpartition(":")[2] for name in (plan.env, made.name))
     if then != now and "<" not in then + now:
-        raise InputError(f"this run was trained on {plan.env}, not {guard.name}. Give that.")
-    check_spaces(agent, guard)
-    return guard
-
-
-def check_spaces(agent: Agent, env: Guard) -> None:
+        raise InputError(f"this run was trained on {plan.env}, not {made.name}. Give that.")
+    seen = agent.wrap(made)
     for name in ("observation_space", "action_space"):
-        space = getattr(agent.wrap(env), name)
-        if describe(space) != describe(getattr(agent, name)):
-            raise InputError(
-                f"the {name} is now {space}, not the one that the agent learned. "
-                "Use the environment as it was in training."
-            )
-
-
-def is_the_same_problem(plan: Plan, env: Guard) -> bool:
-    """False after an edit, or if the environment draws a new layout each time that it is made."""
-    then, now = plan.signature, env.signature()
-    return then is None or (len(then) == len(now) and np.allclose(then, now, 1e-3, 0))
-
-
-def command_for(flag: str, folder: Path, plan: Plan) -> str:
-    """A line to paste, in the form that the user has: the installed command, or the script."""
-    program = "lander" if Path(sys.argv[0]).name in ("lander", "lander.exe") else "python lander.py"
-    path = str(folder) if re.fullmatch(r"[\w./\\:=,+-]+", str(folder)) else f'"{folder}"'
-    agent = "" if plan.agent in OURS else f" --agent {plan.agent}"
-    line = f"{program} {flag} {path}{agent}" + (f" --env {plan.env}" if ":" in plan.env else "")
-    return line.replace("__main__:", f"{Path(sys.argv[0]).stem}:")
+        if flatdim(space := getattr(seen, name)) != flatdim(getattr(agent, name)):
+            raise InputError(f"the {name} is now {space}. Make it as it was in training.")
+    return made

@@ -1,171 +1,204 @@
 """The figures of a run and of a comparison, as matplotlib figures. Needs the `plot` extra."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-import matplotlib.figure
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
-from matplotlib.ticker import EngFormatter
-from numpy.typing import ArrayLike
 
 from lander import Agent
 from nn import Array
-from plumbing.averages import interval, rounded, running_mean
-from plumbing.dqn.checks import Log
-from plumbing.dqn.films import ENGINES
-from plumbing.dqn.plans import LANDER
-from plumbing.dqn.storage import Result
-from plumbing.plots import draw_returns
+from plumbing.averages import first_to_reach, interval, rounded, running_mean, with_interval
+from plumbing.dqn import plans, playing, storage
+from plumbing.errors import check_names, require
 
 Columns = Mapping[str, Array]
 X_COLUMN = {"steps": "steps", "episodes": "episode"}
+POINTS = 1000  # more than this in a line would only thicken it
 
 
-class Figure(matplotlib.figure.Figure):
-    def _repr_png_(self) -> bytes:
-        """A notebook shows this, even if pyplot has never been imported."""
-        self.savefig(png := io.BytesIO(), format="png")
-        return png.getvalue()
+def new_figure(width: float, height: float) -> Any:
+    require("matplotlib", "plot")
+    from matplotlib.figure import Figure
+
+    class Inline(Figure):
+        def _repr_png_(self) -> bytes:
+            """A notebook shows this, even if pyplot has never been imported."""
+            self.savefig(png := io.BytesIO(), format="png")
+            return png.getvalue()
+
+    return Inline((width, height), layout="constrained")
 
 
 def literal(text: str) -> str:
     """Stop matplotlib from reading a user's dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+    return text.replace("__main__:", "").replace("$", r"\$")
 
 
-def draw_threshold(axes: Axes, threshold: float | None) -> None:
-    if threshold is not None:
-        axes.axhline(threshold, color="C2", linestyle="--", label=f"solved ({threshold:g})")
+def figures(
+    source: Any, env: Any = None, agent: Any = None, history: Any = None, x: str = "", y: str = ""
+) -> dict[str, Any]:
+    """Figures by name: of a run, an agent, a sweep, or a list of runs or of a sweep's variants."""
+    require("matplotlib", "plot")
+    check_names("x axis", [x or "steps"], X_COLUMN)
+    check_names("y axis", [y or "return"], ("return", "length"))
+    player: Agent | None
+    if isinstance(source, Agent):
+        result, log, player = playing.test(source, env), {}, source
+        name, goal = result["env"], result["threshold"]
+        table = history and dict(zip(storage.COLUMNS, np.transpose(history.rows), strict=False))
+    elif isinstance(source, str | Path) and Path(source, "checkpoint.npz").exists():
+        saved, result = storage.Saved(source), storage.load_result(source)
+        name, goal, table = saved.plan.env, saved.plan.threshold, saved.history
+        log = saved.meta["log"]
+        player = saved.agent("best", agent) if agent or saved.plan.agent in plans.OURS else None
+    else:
+        return {"curves": comparison(source, x or "steps", y or "return")}
+    made = {}
+    if table:
+        made["training"] = training_figure(table, log, goal, x or "episodes")
+        made["curve"] = new_figure(7, 4)
+        draw_training(made["curve"].subplots(), table, {}, goal, x or "episodes")
+    if result:
+        made["test"] = test_figure(result, goal)
+    for figure in made.values():
+        figure.axes[0].set_title(literal(name))
+    if player and plans.LANDER in name and (player.n_inputs, player.n_actions) == (8, 4):
+        made["values"] = values_figure(player)
+    return made
 
 
-def label_x(axes: Axes, x: str) -> None:
-    axes.set_xlabel(f"training {x}")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 200k, since 200000 would crowd
+def draw_returns(axes: Any, at: Any, returns: Any) -> None:
+    """Thousands of episodes would merge into a block, so those are drawn as a band."""
+    at, stride = np.asarray(at), len(at) // POINTS + 1
+    if stride <= 2:
+        axes.plot(at, returns, linewidth=0.6, alpha=0.35, label="each episode")
+    else:
+        parts = np.array_split(returns, 100)
+        low, high = np.transpose([np.percentile(part, [10, 90]) for part in parts])
+        middles = [part.mean() for part in np.array_split(at, 100)]
+        axes.fill_between(middles, low, high, alpha=0.2, label="the middle 80% of episodes")
+    axes.plot(at[::stride], running_mean(returns)[::stride], "navy", label="100-episode average")
+    axes.set_ylabel("return")
 
 
-def training_figure(history: Columns, log: Log, threshold: float | None, x: str) -> Figure:
-    figure = Figure((10, 7.5))
-    layout: Any = [2 * ["return"], ["q", "length"], ["epsilon", "loss"]]
-    margins = {"left": 0.09, "right": 0.98, "top": 0.95, "bottom": 0.07, "hspace": 0.2}
-    panels = figure.subplot_mosaic(
-        layout, height_ratios=[4, 2, 1.3], sharex=True, gridspec_kw=margins
-    )
-    at, window = history[X_COLUMN[x]], max(1, len(history["steps"]) // 30)
-
+def draw_training(axes: Any, history: Columns, log: Any, goal: float | None, x: str) -> None:
     def place(steps: Any) -> Any:
         return steps if x == "steps" else history["steps"].searchsorted(steps, "right")
 
-    top = panels["return"]
-    draw_returns(top, at, history["return"])
-    draw_threshold(top, threshold)
-    if log.checks:
-        steps, means, _ = np.transpose(log.checks)
-        top.plot(place(steps), means, "o-", color="C1", markersize=4, label="greedy checks")
-        top.axvline(place(log.best_steps), color="C3", linestyle=":", label="best agent")
-    top.legend(loc="lower right")
-    top.tick_params(labelbottom=True)
-    for name, label in {"q": "predicted Q", "obtained": "discounted return obtained"}.items():
-        known = ~np.isnan(history[name])  # older runs did not record them
-        panels["q"].plot(at[known], running_mean(history[name][known], window), label=label)
+    draw_returns(axes, at := history[X_COLUMN[x]], history["return"])
+    if goal is not None:
+        axes.axhline(goal, color="C2", linestyle="--", label=f"threshold ({goal:g})")
+    if episode := first_to_reach(history["return"], goal):
+        axes.plot(
+            at[episode - 1], goal, "*", color="C2", ms=14, label=f"solved at episode {episode:,}"
+        )
+    if log.get("checks"):
+        steps, means, _ = np.transpose(log["checks"])
+        axes.plot(place(steps), means, "o-", color="C1", markersize=4, label="greedy checks")
+        axes.axvline(place(log["best_steps"]), color="C3", linestyle=":", label="best agent")
+    axes.legend(loc="lower right")
+    axes.set_xlabel(f"training {x}")
+
+
+def training_figure(history: Columns, log: Any, goal: float | None, x: str) -> Any:
+    figure, layout = new_figure(10, 8), [2 * ["return"], ["q", "length"], ["epsilon", "loss"]]
+    panels = figure.subplot_mosaic(layout, height_ratios=[4, 2, 1.6])
+    draw_training(panels["return"], history, log, goal, x)
+    at, window = history[X_COLUMN[x]], max(1, len(history["steps"]) // 30)
+    labels = {"q": "predicted Q", "obtained": "discounted return obtained"}
+    for name in ("q", "obtained", "length", "epsilon", "loss"):
+        axes, known = panels.get(name, panels["q"]), np.isfinite(history[name])
+        curve = running_mean(history[name][known], 1 if name == "epsilon" else window)
+        axes.plot(at[known], curve, label=labels.get(name))
+        axes.set_ylabel("from the first state" if name in labels else name)
+        axes.locator_params(nbins=5)
     panels["q"].legend(fontsize="small")
-    panels["length"].plot(at, running_mean(history["length"], window))
-    panels["epsilon"].plot(at, history["epsilon"])
-    panels["loss"].plot(at, history["loss"], linewidth=0.6)
-    if (history["loss"] > 0).any():
-        panels["loss"].set_yscale("log")
-        panels["loss"].minorticks_off()
-    for name, axes in panels.items():
-        axes.set_ylabel({"q": "from the first state", "length": "episode length"}.get(name, name))
-    label_x(panels["epsilon"], x)
-    label_x(panels["loss"], x)
     return figure
 
 
-def scores_figure(result: Result, threshold: float | None) -> Figure:
-    figure = Figure((7, 4))
-    axes = figure.subplots(gridspec_kw={"left": 0.13, "right": 0.98, "top": 0.92, "bottom": 0.22})
-    for key, name, colour in [("test_returns", "agent", "C0"), ("random_returns", "random", "0.5")]:
-        if scores := result.get(key):
-            label = f"{name}: mean {rounded(float(np.mean(scores)))}"
-            axes.plot(np.arange(len(scores)) + 1, scores, "o", color=colour, ms=4, label=label)
-    draw_threshold(axes, threshold)
+def test_figure(result: storage.Result, goal: float | None) -> Any:
+    axes, scores = (figure := new_figure(7, 4)).subplots(), result["test_returns"]
+    label = f"agent: mean {with_interval(*interval(scores))}"
+    axes.plot(np.arange(len(scores)) + 1, scores, "o", markersize=4, label=label)
+    if luck := result.get("random_returns"):
+        label = f"random play: mean {rounded(mean := float(np.mean(luck)))}"
+        axes.axhline(mean, color="0.5", linestyle=":", label=label)
+    if goal is not None:
+        axes.axhline(goal, color="C2", linestyle="--", label=f"threshold ({goal:g})")
     axes.set(xlabel="test episode", ylabel="return")
-    figure.legend(loc="lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     return figure
 
 
-def values_figure(agent: Agent) -> Figure:
+def values_figure(agent: Agent) -> Any:
     """A slice through the lander's eight dimensions: above the pad, and sinking slowly."""
+    from matplotlib.colors import ListedColormap
+
     angle, height = np.meshgrid(np.linspace(-0.6, 0.6, 121), np.linspace(0, 1.4, 141))
     states = np.zeros((angle.size, 8), np.float32)
     states[:, 1], states[:, 3], states[:, 4] = height.ravel(), -0.3, angle.ravel()
-    q = agent.values(states).reshape(*angle.shape, -1)
-
-    figure = Figure((10, 4))
-    figure.suptitle("Above the pad, with a vertical speed of -0.3 and no drift or spin")
-    margins = {"left": 0.07, "right": 0.92, "bottom": 0.13}
-    left, right = figure.subplots(1, 2, sharey=True, gridspec_kw=margins)
-    grid: Any = {"extent": (-0.6, 0.6, 0, 1.4), "origin": "lower", "aspect": "auto"}
+    q, figure = agent.values(states).reshape(*angle.shape, -1), new_figure(10, 4.3)
+    figure.suptitle(
+        "Each point is a lander sinking slowly above the pad, at that tilt and height.\n"
+        "Left: the return that the agent expects from there. Right: the engine that it fires."
+    )
+    left, right = figure.subplots(
+        1, 2, sharey=True, subplot_kw={"xlabel": "tilt in radians, positive to the left"}
+    )
+    grid = {"extent": (-0.6, 0.6, 0, 1.4), "origin": "lower", "aspect": "auto"}
     figure.colorbar(left.imshow(q.max(axis=2), **grid), label="value: the highest Q")
     colours = ListedColormap(["0.85", "C0", "C3", "C2"])
     chosen = right.imshow(q.argmax(axis=2), colours, vmin=-0.5, vmax=3.5, **grid)
-    figure.colorbar(chosen, label="chosen action").set_ticks(range(4), labels=ENGINES)
-    left.set(xlabel="angle in radians", ylabel="height")
-    right.set(xlabel="angle in radians")
+    figure.colorbar(chosen).set_ticks(range(4), labels=playing.ENGINES)
+    left.set_ylabel("height")
     return figure
 
 
-def of_agent(
-    env: str,
-    threshold: float | None,
-    history: Columns | None,
-    log: Log,
-    result: Result | None,
-    agent: Agent | None,
-    x: str | None,
-) -> dict[str, Figure]:
-    """As many figures as there is something to draw: an unfinished run has no test yet."""
-    figures = {}
-    if history:
-        figures["training"] = training_figure(history, log, threshold, x or "episodes")
-    if result:
-        figures["test"] = scores_figure(result, threshold)
-    for figure in figures.values():
-        figure.axes[0].set_title(literal(env))
-    if agent and LANDER in env and (agent.n_inputs, agent.n_actions) == (8, 4):
-        figures["values"] = values_figure(agent)
-    return figures
-
-
-def draw_band(axes: Axes, x: Array, curves: ArrayLike, label: str) -> None:
+def draw_band(axes: Any, at: Array, curves: Any, label: str, number: int | None = None) -> None:
     """The mean of one curve per seed, in its 95% interval as far as any seed has gone."""
-    mean, half = interval(curves)
-    (line,) = axes.plot(x, mean, ["-", "--", ":"][len(axes.lines) // 10 % 3], label=literal(label))
+    number = len(axes.lines) if number is None else number
+    (mean, half), colour = interval(curves), f"C{number % 10}"
+    axes.plot(at, mean, ["-", "--", ":"][number // 10 % 3], color=colour, label=literal(label))
     low, high = np.clip([mean - half, mean + half], np.min(curves, 0), np.max(curves, 0))
-    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    axes.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
 
 
-def draw_curves(
-    axes: Axes, groups: Mapping[str, Sequence[Columns]], x: str = "steps", y: str = "return"
-) -> None:
-    """Each label's 100-episode average, as far as all of its runs got."""
-    for label, histories in groups.items():
-        if curves := [(h[X_COLUMN[x]], running_mean(h[y])) for h in histories if len(h[y])]:
-            at = np.linspace(0, min(along[-1] for along, _ in curves), 200)
-            draw_band(axes, at, [np.interp(at, *curve) for curve in curves], label)
-    axes.set_ylabel(f"training {y}, 100-episode average")
-    label_x(axes, x)
-    if axes.lines:
-        axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], fontsize="small")
-
-
-def comparison(groups: Mapping[str, Sequence[Columns]], env: str, x: str, y: str) -> Figure:
-    figure = Figure((8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    draw_curves(axes, groups, x, y)
-    several = any(len(histories) > 1 for histories in groups.values())
-    axes.set_title(literal(env) + several * ": mean and 95% interval, within the seeds' range")
+def comparison(source: Any, x: str, y: str) -> Any:
+    """One panel, or for a sweep of one setting at a time, a panel for each setting."""
+    panels = {"": source}
+    if isinstance(source, str | Path):
+        variants = storage.load_json(Path(source, "sweep.json"))
+        found = sorted({run.parent for run in Path(source).glob("*/seed-*")}) or [Path(source)]
+        panels = {
+            title: [Path(source, f) for f, v in variants.items() if v["panel"] in (None, title)]
+            for title in [v["panel"] for v in variants.values() if v["panel"]]
+        } or {"": [Path(source, folder) for folder in variants] or found}
+    rows, columns = -(-len(panels) // 3), min(len(panels), 3)
+    figure = new_figure(3 + 4.5 * columns, 4.8 * rows)
+    for place, (title, folders) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, title=literal(title))
+        envs = {draw_variant(axes, Path(folder), x, y) for folder in folders}
+        axes.set(xlabel=f"training {x}", ylabel=f"training {y}, 100-episode average")
+        axes.locator_params("x", nbins=5)
+        axes.legend(axes.lines, [line.get_label() for line in axes.lines], fontsize="small")
+    figure.suptitle(literal(", ".join(sorted(envs))) + ": means, and 95% intervals across seeds")
     return figure
+
+
+def draw_variant(axes: Any, folder: Path, x: str, y: str) -> str:
+    """With the label, runs and colour of its row in a sweep's table. Returns its environment."""
+    variants, colour = storage.load_json(folder.parent / "sweep.json"), len(axes.lines)
+    label, runs = str(folder), sorted(folder.glob("seed-*")) or [folder]
+    if listed := variants.get(folder.name):
+        label, runs = listed["label"], [folder / run for run in listed["runs"]]
+        colour = list(variants).index(folder.name)
+    histories = [(saved := storage.Saved(run)).history for run in runs]
+    tests = [result["test_mean"] for run in runs if (result := storage.load_result(run))]
+    label += f", {len(runs)} seed{'s' * (len(runs) > 1)}"
+    label += f": tests at {with_interval(*interval(tests))}" if tests else ""
+    if curves := [(h[X_COLUMN[x]], running_mean(h[y])) for h in histories if len(h[y])]:
+        at = np.linspace(0, min(along[-1] for along, _ in curves), 200)
+        draw_band(axes, at, [np.interp(at, *curve) for curve in curves], label, colour)
+    return saved.plan.env

@@ -1,12 +1,15 @@
-"""Supervise a training loop: show its progress, have it checked, save it, and test it."""
+"""Supervise a training loop: show its progress, check it, save it, and test it."""
 
 import math
 import platform
+import re
+import sys
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from copy import copy, deepcopy
+from dataclasses import asdict, dataclass, field
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,184 +19,245 @@ import numpy as np
 
 import lander
 from lander import Agent, Step
-from plumbing.averages import rounded
-from plumbing.dqn import scoring, storage
-from plumbing.dqn.checks import Log, is_clearly_worse
-from plumbing.dqn.guard import Guard
-from plumbing.dqn.history import History
-from plumbing.dqn.plans import Plan, command_for
-from plumbing.dqn.scoring import Episode, within
-from plumbing.errors import InputError, deferred_interrupts
-from plumbing.progress import Progress
-from refinements import Tuned
+from plumbing.averages import clears, first_to_reach, rounded
+from plumbing.dqn import plans, playing, storage
+from plumbing.dqn.storage import Folder, Result
+from plumbing.environments import Checked
+from plumbing.errors import InputError, Progress, check_names, check_range, deferred_interrupts
+from plumbing.files import locked
 
 SAVE_EVERY = 15  # seconds, and as many again for each second that a save takes
-MEASURED = (
-    "Measured: inputs x {input_scale[0]:.3g} to {input_scale[1]:.3g}, "
-    "rewards x {reward_scale:.3g}. Hold {hold}; epsilon plunges for {exploration:g} of the run."
-)
+CHECK_SEEDS, PLAY_OFF_SEEDS = range(2**32 - 1100, 2**32 - 1000), range(2**32 - 1000, 2**32)
+FILES = r"(checkpoint|agent).npz|episodes.csv|result.json|(training|curve|test|values).png"
+
+
+def run(out: Folder | None = None, *, quiet: bool = False, **changes: Any) -> Result:
+    """Train, test and save: `run(env="CartPole-v1", gamma=0.9)`. Returns result.json's contents."""
+    plan, agent, env = plans.prepare(**changes)
+    with closing(env):
+        storage.given(plan, agent)
+        state, _ = agent.view(env).reset(seed=0)
+        stem = re.sub(r"[^\w-]+", "-", plan.env).strip("-")
+        for folder in [Path(out)] if out else (Path("runs", f"{stem}-{n}") for n in count(1)):
+            with suppress(FileExistsError):
+                folder.resolve().mkdir(parents=True)  # of two runs that race for it, one wins
+                break
+        with locked(folder):
+            if any(re.fullmatch(FILES, path.name) for path in folder.iterdir()):
+                raise InputError(f"{folder} already has a run. Choose another --out, or --resume.")
+            return Run(folder, plan, agent, env, snapshot(agent), [state], Log(), []).go(quiet)
+
+
+def resume(folder: Folder, agent: Any = None, env: Any = None, **budget: Any) -> Result:
+    """Go on with a run. `steps` or `episodes` sets a new total, and the schedules stretch to it."""
+    quiet = budget.pop("quiet", False)
+    check_names("budget", budget, ("steps", "episodes"))
+    storage.Saved(folder, "agent.npz")  # put no lock in a foreign folder
+    with locked(folder := Path(folder)):
+        saved = storage.Saved(folder)
+        last, best = saved.agent("last", agent), saved.agent("best", agent)
+        plan, log, states = saved.plan, Log(**saved.meta["log"]), list(saved.states)
+        rows, best.settings = saved.arrays["episodes"].tolist(), last.settings
+        del saved  # a second copy of the replay
+        for name, total in budget.items():
+            check_range(f"{name} (the new total)", total, getattr(last, name) + 1, 10**9)
+            vars(last.settings).update({"steps": 10**9, "episodes": 10**9} | budget)
+            plan.until_solved &= log.solved_steps is None
+        with closing(plans.reopen(plan, last, env)) as made:
+            if last.progress < 1:
+                (folder / "result.json").unlink(missing_ok=True)
+            return Run(folder, plan, last, made, best, states, log, rows).go(quiet)
+
+
+class History:
+    """A row of `storage.COLUMNS` for each episode of training.
+
+    `q` is what the agent expected of the first state, and `obtained` the discounted return it got.
+    """
+
+    def __init__(self, agent: Agent, rows: list[list[float]] | None = None) -> None:
+        self.agent, self.began, self.length = agent, time.perf_counter(), 0
+        self.rows = [] if rows is None else rows
+
+    def add(self, step: Step) -> None:
+        """Call with every step of `lander.train`."""
+        agent = self.agent
+        if self.length == 0:
+            self.epsilon, self.obtained, self.losses = agent.epsilon, 0.0, list[float]()
+            self.q = float(agent.values(step.transition.state).max())
+        self.obtained += agent.settings.gamma**self.length * step.transition.reward
+        self.length = 0 if step.episode_over else step.length
+        if step.loss is not None:
+            self.losses.append(step.loss)
+        if step.episode_over:
+            seconds = time.perf_counter() - self.began
+            loss = sum(self.losses) / len(self.losses) if self.losses else math.nan
+            played = [agent.episodes, agent.steps, seconds, step.score, step.length]
+            self.rows.append([*played, self.epsilon, loss, self.q, self.obtained])
+
+
+@dataclass
+class Log:
+    seconds: float = 0.0  # of training, without checks and saving
+    checks: list[tuple[int, float, int]] = field(default_factory=list)  # steps, mean, episodes
+    best_steps: int = 0
+    best_mean: float = -math.inf
+    solved_steps: int | None = None
+    solved_seconds: float | None = None
 
 
 @dataclass
 class Run:
     folder: Path
-    plan: Plan
+    plan: plans.Plan
     agent: Agent
-    env: Guard
+    env: Checked
+    best: Agent
+    states: list[Any]  # a few, on which a reopened agent must repeat its Qs
     log: Log
-    history: History
-    best: storage.Snapshot
+    rows: list[list[float]]
 
-    def go(self, quiet: bool) -> storage.Result:
-        self.progress, self.doing = Progress(1, self.agent.progress, quiet=quiet), ""
-        self.states = deque(self.best.arrays["states"], 16)
-        self.largest_reward = max(1.0, float(abs(self.best.arrays["qs"]).max()))  # a first guess
-        self.check_seeds, self.test_seeds = scoring.episode_seeds(self.agent.settings.seed)
-        self.pulsed_at, self.save_at = 0.0, time.perf_counter() + SAVE_EVERY
-        self.to_go_on = command_for("--resume", self.folder, self.plan)
-        settings = vars(self.agent.settings)
-        budget = " or ".join(
-            f"{n:,} {u}" for u in ("steps", "episodes") if (n := settings[u]) < 1e9
-        )
+    def go(self, quiet: bool) -> Result:
+        self.progress = Progress(1, self.agent.progress, quiet=quiet)
+        budgets = {unit: getattr(self.agent.settings, unit) for unit in ("steps", "episodes")}
+        budget = " or ".join(f"{n:,} {unit}" for unit, n in budgets.items() if n < 10**9)
         self.progress.say(f"Training on {self.env.name} for {budget}, in {self.folder}")
         try:
             # An overflow is reported once, as divergence, not as a stream of NumPy warnings.
-            with closing(self.env), np.errstate(all="ignore"), deferred_interrupts() as self.stops:
+            with np.errstate(all="ignore"), deferred_interrupts() as self.stops:
+                self.save()
                 try:
-                    if self.agent.steps == 0:
-                        self.save()
-                    diverged = self.train()
+                    if not (diverged := self.train()):
+                        self.choose()
                 finally:
                     self.save()
                 return self.test(diverged)
         except KeyboardInterrupt:
-            self.progress.say(f"Stopped. To go on: {self.to_go_on}")
+            line = command_for("--resume", self.folder, self.plan)
+            self.progress.say(f"Stopped. To go on: {line}")
             raise
 
     def train(self) -> bool:
-        """Returns whether it diverged."""
-        agent, plan, log, history = self.agent, self.plan, self.log, self.history
-        history.began = time.perf_counter() - log.seconds
-        loop = lander.train(agent, self.env)
-        while not (plan.until_solved and log.solved_steps) and (step := next(loop, None)):
+        """Returns whether it diverged: whether Q, or the root of the loss, dwarfs every reward."""
+        agent, log, history = self.agent, self.log, History(self.agent, self.rows)
+        largest = max([1.0, *(abs(row[7]) for row in self.rows[-1:])])  # at first, the last Q
+        history.began, loop = history.began - log.seconds, lander.train(agent, self.env)
+        while not (self.plan.until_solved and log.solved_steps) and (step := next(loop, None)):
             history.add(step)
-            log.seconds = history.seconds
-            if self.is_wild(step):
-                return True
-            if agent.transitions == agent.settings.warmup and (scales := measured(agent)):
-                self.progress.say(MEASURED.format(**scales))
-            if step.episode_over and agent.progress < 1:  # the environment is free for a check
-                self.states.append(step.transition.state)
-                if log.is_due(agent, plan):
-                    self.check()
-            self.pulse()
-        if log.latest < agent.steps:
-            self.check()
+            largest = max(largest, abs(step.transition.reward))
+            if step.episode_over or agent.transitions % 100 == 0 or self.stops:
+                log.seconds = time.perf_counter() - history.began
+                if not (abs(history.q) < 1e4 * largest and (step.loss or 0) < 1e8 * largest**2):
+                    return True
+                self.pause(step)
+                history.began = time.perf_counter() - log.seconds
         return False
 
-    def is_wild(self, step: Step) -> bool:
-        """True for NaN, for Qs 10,000 times any reward, and for a loss that is that squared."""
-        self.largest_reward = max(self.largest_reward, abs(step.transition.reward))
-        limit = 1e4 * self.largest_reward
-        return not (abs(self.history.q) < limit and (step.loss or 0) < limit * limit)
+    def pause(self, step: Step) -> None:
+        agent = self.agent
+        self.states = [*self.states[-15:], step.transition.state]
+        self.heed()
+        if step.episode_over and agent.progress < 1:  # so the environment is free for a check
+            every = self.plan.check_every or max(1, round(agent.steps / agent.progress / 10))
+            if agent.steps // every > self.checked_at // every:
+                self.check()
+        if self.progress.due(agent.progress):
+            average = rounded(fmean([row[3] for row in self.rows[-100:]] or [math.nan]))
+            status = f"step {agent.steps:7,}  episode {agent.episodes:4}  average {average:>6}"
+            self.progress.show(agent.progress, f"{status}  epsilon {agent.epsilon:.2f}")
+        if time.perf_counter() > self.save_at:
+            self.save()
 
-    def pulse(self, *_: object) -> None:
-        """Called between any two moves, where it is safe to stop or to save."""
+    def heed(self, *_: object) -> None:
+        """Called where it is safe to stop."""
         if self.stops:
             raise self.stops[0]
-        if (now := time.perf_counter()) - self.pulsed_at > 0.02:
-            agent, self.pulsed_at = self.agent, now
-            if self.progress.due(agent.progress):
-                average = rounded(fmean([row[3] for row in self.history.rows[-100:]] or [math.nan]))
-                status = f"step {agent.steps:7,}  episode {agent.episodes:4}  average {average:>6}"
-                self.progress.show(
-                    agent.progress, f"{status}  epsilon {agent.epsilon:.2f}", self.doing
-                )
-            if now > self.save_at:
-                self.save()
-            self.history.began += time.perf_counter() - now
 
     def save(self) -> None:
-        began = time.perf_counter()
-        try:
-            storage.save(self.folder, self.plan, self.agent, self.log, self.history, self.best)
-        except OSError as error:
-            raise InputError(
-                f"cannot save {error.filename}: {error.strerror}. The last save is intact. "
-                f"Put that right, then: {self.to_go_on}"
-            ) from error
+        began, states = time.perf_counter(), np.array(self.states)
+        storage.save(self.folder, self.plan, self.agent, self.best, states, self.log, self.rows)
         now = time.perf_counter()
         self.save_at = now + SAVE_EVERY * (1 + now - began)
 
-    def play(
-        self, name: str, agent: Agent, seeds: Iterable[int], pilot: Any = None
-    ) -> Iterator[Episode]:
-        for number, seed in enumerate(seeds, 1):
-            self.doing = f"{name} {number}"
-            (episode,) = scoring.episodes(agent, self.env, [seed], pilot, self.pulse)
-            self.doing = ""
-            yield episode
+    def play(self, agent: Agent, seeds: range, steps: float, rule: Any = None) -> Iterator[Any]:
+        return playing.games(agent, self.env, seeds, steps, rule, self.heed)
+
+    @property
+    def checked_at(self) -> int:
+        return self.log.checks[-1][0] if self.log.checks else 0
 
     def check(self) -> None:
+        """Play a few episodes, and more while they might show that the task is solved."""
         agent, log, goal = self.agent, self.log, self.plan.threshold
-        if isinstance(agent, Tuned) and agent.hold > 1 and log.has_ended_a_half(agent):
-            self.try_holding(agent)
-        log.check(agent, self.plan, self.play("check", agent, self.check_seeds))
-        if log.best_steps == agent.steps:
-            self.best = storage.snapshot(agent, np.array(self.states))
-        if log.solved_steps == agent.steps:
-            self.progress.say(
-                f"Solved at step {agent.steps:,}, after {log.seconds:.1f} s of training: with no "
-                f"exploring, it averages {log.checks[-1][1]:.4g} (it needs {goal:g})."
-            )
-        self.history.began = time.perf_counter() - log.seconds
+        scores, steps, gap = [], 0, agent.steps - self.checked_at
+        goal = math.inf if goal is None or log.solved_steps else goal
+        for episode in self.play(agent, CHECK_SEEDS, math.inf):
+            scores.append(episode.score)
+            steps += episode.length
+            is_enough = steps > gap / (20 if len(scores) >= 5 else 3)
+            if is_enough and (len(scores) >= 30 or fmean(scores) < goal):
+                break
+        log.checks.append((agent.steps, mean := fmean(scores), len(scores)))
+        if len(scores) >= 30 and clears(scores, goal):
+            log.solved_steps, log.solved_seconds = agent.steps, log.seconds
+            when = f"At step {agent.steps:,}, after {log.seconds:.1f} s of training,"
+            self.progress.say(f"{when} greedy play averages {mean:.4g}, above the {goal:g} needed.")
+        if mean >= log.best_mean or log.solved_steps == agent.steps:
+            self.keep(mean)
 
-    def try_holding(self, agent: Tuned) -> None:
-        """Some agents play better as they were trained, and others if free at every step."""
-        scores = {}
-        for agent.holds_in_play in (True, False):
-            played = within(self.play("check", agent, self.check_seeds[:40]), agent.steps / 25)
-            scores[agent.holds_in_play] = [episode.score for episode in played]
-        agent.holds_in_play = is_clearly_worse(scores[False], scores[True])
+    def choose(self) -> None:
+        """DQN can collapse. An earlier agent is kept only if it clearly wins on new episodes."""
+        agent, log = self.agent, self.log
+        if self.checked_at < agent.steps:
+            self.check()
+        if log.best_steps < agent.steps:
+            games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 30) for a in (self.best, agent)]
+            gains = [earlier.score - last.score for earlier, last in zip(*games, strict=False)]
+            if not (len(gains) >= 5 and any(gains) and clears(gains, 0)):
+                self.keep(log.checks[-1][1])
 
-    def test(self, diverged: bool) -> storage.Result:
-        agent, plan, log, seeds = self.agent, self.plan, self.log, self.test_seeds
-        kept = storage.Saved(self.folder).best_agent(type(agent))
-        last = best = scoring.summarise(self.play("test", kept, seeds))
-        if log.best_steps != agent.steps:
-            last = scoring.summarise(self.play("test of the last", agent, seeds))
-        luck = within(
-            self.play("random", kept, seeds, scoring.random_pilot(kept)), agent.steps / 50
-        )
-        result = {
-            **pick(plan, "env", "threshold", "code"),
-            "seed": agent.settings.seed,
-            "steps": agent.steps,
-            **pick(log, "seconds", "solved_steps", "solved_seconds", "best_steps", "checks"),
-            "diverged": diverged,
-            "last_mean": last["test_mean"],
-            **best,
-            "random_returns": [episode.score for episode in luck],
-            "settings": pick(plan, "agent", "env", "env_args", "check_every")
-            | asdict(agent.settings),
-            "measured": measured(kept),
-            "versions": {"python": platform.python_version()}
-            | {module.__name__: module.__version__ for module in (np, gymnasium)},
-        }
-        storage.save_result(self.folder, result)
-        return result | {"folder": str(self.folder)}
+    def keep(self, mean: float) -> None:
+        self.best = snapshot(self.agent)
+        self.log.best_steps, self.log.best_mean = self.agent.steps, mean
 
-
-def pick(thing: object, *names: str) -> dict[str, Any]:
-    return {name: getattr(thing, name) for name in names}
+    def test(self, diverged: bool) -> Result:
+        agent, plan, steps = self.agent, self.plan, max(playing.TEST_STEPS, self.agent.steps)
+        seeds = range(plan.test_seed, plan.test_seed + 100)
+        last = best = playing.summarise(self.play(agent, seeds, steps))
+        if self.log.best_steps < agent.steps:
+            best = playing.summarise(self.play(self.best, seeds, steps))
+        luck = self.play(agent, seeds, agent.steps / 100, playing.at_random(agent))
+        result: Result = {"env": plan.env, "threshold": plan.threshold, "seed": agent.settings.seed}
+        result |= {"steps": agent.steps, "diverged": diverged, "last_mean": last["test_mean"]}
+        result["solved_episode"] = first_to_reach([row[3] for row in self.rows], plan.threshold)
+        result |= asdict(self.log) | best | {"random_returns": [game.score for game in luck]}
+        result["settings"] = asdict(plan) | asdict(agent.settings)
+        result["versions"] = {module.__name__: module.__version__ for module in (np, gymnasium)}
+        result["versions"]["python"] = platform.python_version()
+        del result["best_mean"]  # its episodes picked it, so it is no fair score
+        storage.save_json(self.folder / "result.json", result)
+        if agent.updates == 0:
+            remedy = "Train for longer, or give a smaller --warmup."
+            print(f"note: no update was made, so nothing was learned. {remedy}", file=sys.stderr)
+        draws = "rgb_array" in self.env.metadata.get("render_modes", ())
+        return result | {"folder": str(self.folder), "draws": draws}
 
 
-def measured(agent: Agent) -> dict[str, Any] | None:
-    """None for an agent that was given its scales and its hold."""
-    if not isinstance(agent, Tuned):
-        return None
-    if agent.settings.hold and agent.settings.reward_scale and not agent.settings.normalize:
-        return None
-    scales = agent.rescale.scale[agent.rescale.scale > 0].tolist() or [0]
-    chosen = pick(agent, "reward_scale", "hold", "holds_in_play", "exploration")
-    return {"input_scale": [min(scales), max(scales)]} | chosen
+def snapshot(agent: Agent) -> Agent:
+    """A copy to play with. It shares the replay, and whatever cannot be copied, such as a file."""
+    shared = agent.settings, agent.observation_space, agent.action_space
+    memo = {id(thing): thing for thing in (*shared, agent.replay, agent.optimiser)}
+    twin = memo[id(agent)] = copy(agent)
+    for name, value in vars(agent).items():
+        with suppress(Exception):
+            vars(twin)[name] = deepcopy(value, memo)
+    return twin
+
+
+def command_for(flag: str, folder: Path, plan: plans.Plan) -> str:
+    """A line to paste, in the form that the user has: the installed command, or the script."""
+    program = "lander" if Path(sys.argv[0]).name in ("lander", "lander.exe") else "python lander.py"
+    path = str(folder) if re.fullmatch(r"[\w./\\:=,+-]+", str(folder)) else f'"{folder}"'
+    agent = "" if plan.agent in plans.OURS else f" --agent {plan.agent}"
+    line = f"{program} {flag} {path}{agent}" + (f" --env {plan.env}" if ":" in plan.env else "")
+    return line.replace("__main__:", f"{Path(sys.argv[0]).stem}:")

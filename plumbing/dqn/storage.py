@@ -1,179 +1,182 @@
-"""The files of a run folder. docs/reference.md describes the format."""
+"""The files of a run's folder. docs/reference.md describes them."""
 
 import json
 import sys
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from gymnasium.spaces import flatdim
+from gymnasium import spaces
 
-from lander import Agent
+from lander import Agent, obey_masks
 from nn import Array
-from plumbing.dqn import limits, migrations, packing
-from plumbing.dqn.checks import Log
-from plumbing.dqn.history import COLUMNS, History, columns
-from plumbing.dqn.plans import OURS, Plan, agent_class
-from plumbing.dqn.spaces import describe, rebuild
+from plumbing.dqn import migrations, plans
+from plumbing.dqn.packing import LostError, Packer, Unpacker
 from plumbing.errors import InputError
 from plumbing.files import replacing, write_csv
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 10 * 2**30  # unpacked; above the largest network and buffer that settings allow
-
+COLUMNS = ("episode", "steps", "seconds", "return", "length", "epsilon", "loss", "q", "obtained")
+KEPT = "numbers, text, arrays, lists, tuples, sets, deques and dicts"
+Folder = str | Path
 Result = dict[str, Any]
 
 
-class Snapshot(NamedTuple):
-    """An agent without its replay and optimiser. The arrays include a few states with their Qs."""
+def describe(space: Any) -> list[Any]:
+    """A space as JSON, so that a saved agent needs no environment."""
+    match space:
+        case spaces.Box():
+            return ["Box", space.shape, space.low.tolist(), space.high.tolist(), space.dtype.str]
+        case spaces.MultiBinary():
+            return ["MultiBinary", space.n]
+        case spaces.Discrete():
+            return ["Discrete", int(space.n), int(space.start)]
+        case spaces.MultiDiscrete():
+            return ["MultiDiscrete", space.nvec.tolist(), space.start.tolist()]
+        case spaces.Text():
+            return ["Text", space.max_length, space.character_list]
+        case spaces.Dict():
+            return ["Dict", [[key, describe(part)] for key, part in space.items()]]
+    return [type(space).__name__, [describe(part) for part in space.spaces]]
 
-    description: Any
-    arrays: Mapping[str, Array]
+
+def rebuild(description: list[Any]) -> spaces.Space[Any]:
+    match description:
+        case ["Box", shape]:  # formats 1 to 3 have no bounds
+            return spaces.Box(-np.inf, np.inf, tuple(shape))
+        case ["Box", _, low, high, dtype]:
+            return spaces.Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
+        case ["MultiBinary", shape]:
+            return spaces.MultiBinary(shape)
+        case ["Discrete" | "MultiDiscrete" as kind, size, start]:
+            return getattr(spaces, kind)(size, start=start)  # type: ignore[no-any-return]
+        case ["Text", length, characters]:
+            return spaces.Text(length, charset="".join(characters))
+        case ["Dict", items]:
+            return spaces.Dict([(key, rebuild(part)) for key, part in items])
+    kind, parts = description
+    return {"Tuple": spaces.Tuple, "OneOf": spaces.OneOf}[kind](map(rebuild, parts))
 
 
-def snapshot(agent: Agent, states: Array) -> Snapshot:
-    description, arrays = packing.pack(agent, leave_out=("replay", "optimiser"))
-    copies = {name: array.copy() for name, array in arrays.items()}
-    return Snapshot(description, copies | {"states": states, "qs": agent.values(states)})
+def given(plan: plans.Plan, agent: Agent) -> Any:
+    """What the user gave, described. It is refused unless it will come back exactly."""
+    node = Packer().pack([asdict(plan), asdict(agent.settings)], "given", inline=True)
+    try:
+        Unpacker({}).unpack(node, None, "given")
+    except LostError:
+        raise InputError(f"a setting or an env_arg cannot be saved. Use only {KEPT}.") from None
+    return node
 
 
 def save(
-    folder: Path, plan: Plan, agent: Agent, log: Log, history: History, best: Snapshot
+    folder: Path, plan: plans.Plan, last: Agent, best: Agent, states: Array, log: Any, rows: Any
 ) -> None:
     """The checkpoint holds everything, so a crash between two files loses nothing."""
-    meta = {
-        "format": FORMAT,
-        "plan": asdict(plan),
-        "settings": asdict(agent.settings),
-        "observation_space": describe(agent.observation_space),
-        "action_space": describe(agent.action_space),
-        "best": best.description,
-    }
-    bests = {f"best.{name}": array for name, array in best.arrays.items()}
-    last, lasts = packing.pack(agent)
-    for name, more, arrays in [
-        ("checkpoint.npz", {"last": last, "log": asdict(log)}, lasts | {"episodes": history.table}),
-        ("agent.npz", {}, {}),
-    ]:
-        text = np.array(json.dumps(meta | more, default=np.ndarray.tolist).encode())
-        with replacing(folder / name) as file:
-            np.savez(file, meta=text, **bests, **arrays)  # type: ignore[arg-type]
-    rows = ([int(e), int(n), round(t, 3), r, int(k), *x] for e, n, t, r, k, *x, _ in history.rows)
+    meta = {"format": FORMAT, "given": given(plan, last)}
+    meta |= {name: describe(getattr(last, name)) for name in ("observation_space", "action_space")}
+    own = last.settings, last.observation_space, last.action_space
+    bests, lasts = Packer([*own, best.replay, best.optimiser]), Packer(own)
+    meta["best"] = bests.pack(best, "agent")
+    arrays = bests.arrays | {"states": states, "qs": best.values(states)}
+    arrays = {f"best.{name}": array for name, array in arrays.items()}
+    more = {"last": lasts.pack(last, "agent"), "log": asdict(log)}
+    lasts.arrays["episodes"] = np.reshape(rows, (-1, len(COLUMNS)))
+    for name, text, extra in ("checkpoint", meta | more, lasts.arrays), ("agent", meta, {}):
+        with replacing(folder / f"{name}.npz") as file:
+            np.savez(file, meta=json.dumps(text).encode(), **arrays, **extra)  # type: ignore[arg-type]
+    lines = ([int(e), int(n), round(t, 3), r, int(k), *x] for e, n, t, r, k, *x, _ in rows)
     try:
-        write_csv(folder / "episodes.csv", COLUMNS[:-1], rows)
+        write_csv(folder / "episodes.csv", COLUMNS[:-1], lines)
     except PermissionError:  # a spreadsheet has it open
         print("note: episodes.csv is locked. Close it for the next save.", file=sys.stderr)
 
 
-def path_of(folder: str | Path, name: str) -> Path:
-    if not Path(folder, name).is_file():
-        raise InputError(f"{folder} is not a run: it has no {name}. Give a folder from runs/.")
-    return Path(folder, name)
-
-
 @contextmanager
-def opened(folder: str | Path, name: str) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Yield a file's description and its arrays, and turn any flaw into one clear refusal."""
-    path = path_of(folder, name)
+def doubting(path: Path) -> Iterator[None]:
+    """A damaged file can fail in nearly any way, so no code of the user's may run in here."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a run: it has no {path.name}. Give one from runs/.")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            parts = arrays.zip.infolist() if arrays.zip else []
-            if sum(part.file_size for part in parts) > MAX_BYTES:
-                raise ValueError("it unpacks to more than 10 GiB")
-            meta = json.loads(arrays["meta"].item())
-            if meta["format"] > FORMAT:
-                raise InputError(
-                    f"{path} has format {meta['format']}, and this version reads up to {FORMAT}. "
-                    "Update the project."
-                )
-            meta, current = migrations.upgraded(meta, arrays)
-            yield meta | {"plan": Plan(**meta["plan"]), "log": Log(**meta.get("log", {}))}, current
+        yield
     except InputError:
         raise
-    except Exception as error:  # a damaged archive can fail in nearly any way
-        cause = "not an archive" if isinstance(error, zipfile.BadZipFile) else repr(error)
-        raise InputError(
-            f"{path} is damaged, or was not written by lander.py ({cause}). "
-            "Restore it from a copy, or train again."
-        ) from error
+    except Exception as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it, or train again.") from error
 
 
 class Saved:
-    """A file of a run, read whole. No user's code runs while it is open, to be taken for damage."""
+    """One of a run's two archives, read whole."""
 
-    def __init__(self, folder: str | Path, name: str = "agent.npz") -> None:
-        self.folder = Path(folder)
-        with opened(folder, name) as (self.meta, arrays):
-            self.plan: Plan = self.meta["plan"]
-            self.arrays = dict(arrays)
-            self.spaces = [rebuild(self.meta[f"{x}_space"]) for x in ("observation", "action")]
-            bests = {n[5:]: array for n, array in self.arrays.items() if n.startswith("best.")}
-            self.best = Snapshot(self.meta["best"], bests)
-            packing.check(*self.best)
-            packing.check(self.meta.get("last"), self.arrays)
+    def __init__(self, folder: Folder, name: str = "checkpoint.npz") -> None:
+        self.path = Path(folder, name)
+        with doubting(self.path), self.path.open("rb") as file:
+            arrays: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            if sum(part.file_size for part in arrays.zip.infolist()) > MAX_BYTES:
+                raise ValueError("it unpacks to more than 10 GiB")
+            meta = json.loads(arrays["meta"].item())
+            if meta["format"] > FORMAT:
+                raise InputError(f"{self.path} is of a later format. Update the project.")
+            self.spaces = [rebuild(meta[f"{x}_space"]) for x in ("observation", "action")]
+            self.meta, self.arrays = migrations.upgraded(meta, dict(arrays), self.spaces)
+            plan, self.settings = Unpacker({}).unpack(self.meta["given"], None, "given")
+            self.plan, self.states = plans.Plan(**plan), self.arrays["best.states"]
+            self.qs = self.arrays["best.qs"]
 
-    def revive(self, agent: Any, description: Any, arrays: Mapping[str, Array]) -> Agent:
-        name = self.plan.agent
-        if agent is None and name not in OURS:
-            raise InputError(
-                f"this run has an agent of its own. If you trust it, add --agent {name}"
-            )
-        kind = agent_class(agent or name)
+    @property
+    def history(self) -> dict[str, Array]:
+        return dict(zip(COLUMNS, self.arrays["episodes"].T, strict=True))
+
+    def agent(self, which: str, source: Any = None) -> Agent:
+        """The "last" must come back whole, to train on. The "best" must only give the same Qs."""
+        name, prefix = self.plan.agent, "best." if which == "best" else ""
+        if source is None and name not in plans.OURS:
+            raise InputError(f"a run imports nothing itself. If you trust it, add --agent {name}")
+        kind = plans.agent_class(source or name)
         if kind.__name__ != name.rpartition(":")[2]:
             raise InputError(f"this run's agent is {name}, not {kind.__name__}. Give that one.")
-        settings = limits.make_settings(kind, self.meta["settings"])
-        limits.check_sizes(settings, *map(flatdim, self.spaces))
-        revived = kind(settings, *self.spaces)
-        try:
-            packing.unpack(revived, description, arrays)
-        except packing.ChangedError as error:
-            raise self.changed(str(error)) from None
-        return revived
-
-    def best_agent(self, agent: Any = None) -> Agent:
-        """It must give the Qs that it gave when it was saved."""
-        states, qs = self.best.arrays["states"], self.best.arrays["qs"]
-        now = self.revive(agent, *self.best).values(states)
-        if now.shape != qs.shape or abs(now - qs).max() > 1e-3 * abs(qs).max():
-            raise self.changed("its Q values differ")
-        return self.revive(agent, *self.best)
-
-    def changed(self, sign: str) -> InputError:
-        return InputError(
-            f"the code of {self.plan.agent} or its network has changed since {self.folder} was "
-            f"saved: {sign}. Undo the change, or train again."
-        )
+        agent = plans.new_agent(kind, plans.settings_for(kind, self.settings), *self.spaces)
+        arrays = {n.removeprefix(prefix): a for n, a in self.arrays.items() if n.startswith(prefix)}
+        with doubting(self.path):
+            if self.meta[which]["parts"].get("masked"):
+                obey_masks(agent)
+            (unpacker := Unpacker(arrays, kind)).unpack(self.meta[which], agent, "agent")
+        if unpacker.lost if which == "last" else not same(agent.values(self.states), self.qs):
+            raise InputError(
+                f"cannot restore {', '.join(unpacker.lost[:5]) or 'the Qs'} from {self.path}. Undo "
+                f"any change to the agent's code, or train again with one that holds only {KEPT}."
+            )
+        return agent
 
 
-def load_history(folder: str | Path) -> dict[str, Array]:
-    """One array for each of COLUMNS, with an entry per training episode."""
-    with opened(folder, "checkpoint.npz") as (_, arrays):
-        return columns(arrays["episodes"])
+def same(q: Array, saved: Array) -> bool:
+    size = abs(saved).max(where=np.isfinite(saved), initial=0)
+    return q.shape == saved.shape and np.allclose(q, saved, 0, 1e-3 * size, equal_nan=True)
 
 
-def save_result(folder: Path, result: Result) -> None:
+def load(folder: Folder, agent: Any = None) -> Agent:
+    """The best agent of a saved run. For a variant, give its class as `agent`."""
+    return Saved(folder, "agent.npz").agent("best", agent)
+
+
+def save_json(path: Path, contents: Mapping[str, Any]) -> None:
     """One key to a line, so that long lists do not bury the figures."""
-    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in result.items())
-    with replacing(folder / "result.json") as file:
-        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    texts = (json.dumps({k: v}, skipkeys=True, default=repr)[1:-1] for k, v in contents.items())
+    with replacing(path) as file:
+        file.write(("{\n  " + ",\n  ".join(texts) + "\n}\n").encode())
 
 
-def load_result(folder: str | Path) -> Result | None:
-    """None unless the run is finished, and has not gone on since."""
-    path = Path(folder, "result.json")
+def load_json(path: Path, *keys: str) -> Result:
+    """Empty if there is no such file, as in an unfinished run."""
     if not path.exists():
-        return None
-    try:
-        result: Result = json.loads(path.read_text(encoding="utf-8-sig"))
-        if not {"steps", "settings", "test_returns", "threshold", "diverged"} <= result.keys():
-            raise ValueError("keys are missing")
-    except (ValueError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Delete it, and --resume will write it again."
-        ) from error
-    with opened(folder, "checkpoint.npz") as (meta, _):
-        return result if result["steps"] == meta["last"]["parts"]["steps"] else None
+        return {}
+    with doubting(path):
+        contents: Result = json.loads(path.read_text(encoding="utf-8-sig"))
+        return contents | {key: contents[key] for key in keys}
+
+
+def load_result(folder: Folder) -> Result:
+    return load_json(Path(folder, "result.json"), "test_mean", "test_returns", "diverged")

@@ -118,9 +118,9 @@ class GymWorld(World):
     """An environment whose observations are whole numbers. Its model is the log of its steps."""
 
     def __init__(self, name: Any, args: Mapping[str, Any] | None = None) -> None:
-        from plumbing.environments import make  # here, so that a maze needs no Gymnasium
+        from plumbing.environments import Checked  # here, so that a maze needs no Gymnasium
 
-        self.env = make(name, args or {})
+        self.env = Checked(name, args or {})
         if not (hasattr(actions := self.env.action_space, "n") and hasattr(actions, "start")):
             raise InputError(f"a table needs Discrete actions, not {actions}. Try FrozenLake-v1.")
         self.choices = range(int(actions.start), int(actions.start + actions.n))

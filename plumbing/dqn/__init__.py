@@ -1,1 +1,0 @@
-"""Runs of a DQN: choosing, supervising, scoring, saving and showing them."""
