@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
 
+from examples.noughts import Noughts
 from lander import Env
 
 
@@ -148,32 +149,6 @@ class Machine(Invented):
         return -30 if action else -300 if breaks else 10, False
 
 
-class NoughtsAndCrosses(gym.Env[Any, Any]):
-    """We move first, against a random player. A win pays 1 and a loss -1: 0.995 at best."""
-
-    observation_space, action_space = spaces.Box(-1, 1, (9,)), spaces.Discrete(9)
-    GRID = np.arange(9).reshape(3, 3)
-    LINES = np.array([*GRID, *GRID.T, GRID.diagonal(), GRID[::-1].diagonal()])
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        self.board = np.zeros(9, np.float32)
-        return self.board.copy(), {"action_mask": self.board == 0}
-
-    def wins(self, player: int, square: int) -> bool:
-        if self.board[square]:
-            raise ValueError(f"square {square} is taken")
-        self.board[square] = player
-        return 3 * player in self.board[self.LINES].sum(axis=1).tolist()
-
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        reward = float(self.wins(1, action))
-        if not reward and len(free := np.flatnonzero(self.board == 0)):
-            reward = -float(self.wins(-1, free[self.np_random.integers(len(free))]))
-        over = bool(reward or self.board.all())
-        return self.board.copy(), reward, over, False, {"action_mask": self.board == 0}
-
-
 class Task(NamedTuple):
     make: Callable[[], Env]
     random: float
@@ -202,7 +177,7 @@ TUNING = {
     "growing": Task(Growing, 48, 8481),
     "stock": Task(Stock, -21_900, 73_990),
     "battery": Task(Battery, -415, 2415, 500),
-    "noughts": Task(NoughtsAndCrosses, 0.297, 0.995, 10_000),
+    "noughts": Task(Noughts, 0.297, 0.995, 10_000),
 }
 HELD_OUT = {
     "cliff": Task(stock("CliffWalking-v1", max_episode_steps=100), -1150, -13),

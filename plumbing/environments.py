@@ -7,7 +7,7 @@ import random
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from pathlib import Path
@@ -21,6 +21,7 @@ from plumbing.errors import InputError
 
 Env = gym.Env[Any, Any]
 STEP_CAP = 10_000  # for an environment with no time limit, where a bad policy would never finish
+NUMBER = float, int
 KEEP_REWARDS: Any = gym.ObservationWrapper, gym.ActionWrapper, wrappers.FrameStackObservation
 KEEP_REWARDS += wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
 KEEP_REWARDS += (wrappers.RecordEpisodeStatistics,)
@@ -98,8 +99,9 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         with refusing(self.name, API):
             self.cap = None if env.has_wrapper_attr("_max_episode_steps") else STEP_CAP
             super().__init__(wrappers.TimeLimit(env, self.cap) if self.cap else env)
+            self.action_space = env.action_space  # or each look would go through every wrapper
             observation, info = (probe := wrappers.PassiveEnvChecker(self.env)).reset(seed=0)
-            self.masked = "action_mask" in info
+            self.masked, self.fits = "action_mask" in info, test_for(env.observation_space)
             self.check(observation, 0.0, False, info)
             self.action_space.seed(0)
             probe.step(random_action(self.action_space, info))
@@ -124,25 +126,23 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
 
     def check(self, observation: Any, reward: Any, terminated: bool, info: Any) -> float:
         """Returns the reward as a plain number."""
-        if not isinstance(reward, float | int) and np.size(reward) == 1:
+        if not isinstance(reward, NUMBER) and np.size(reward) == 1:
             reward = np.asarray(reward, float).item()
-        if not (isinstance(reward, float | int) and math.isfinite(reward)):
+        if not (isinstance(reward, NUMBER) and math.isfinite(reward)):
             fault = f"the reward {reward}, not one finite number"
-        elif not fits(self.observation_space, observation):
+        elif not self.fits(observation):
             fault = f"the observation {observation!r:.200}, not finite or outside its space, "
             fault += f"{self.observation_space!r:.200}"
-        elif not terminated and not self.mask_fits(info.get("action_mask")):
+        elif (self.masked or "action_mask" in info) and not (terminated or self.has_mask(info)):
             fault = f"the action_mask {info.get('action_mask')!r:.200}. From reset until the "
             fault += "episode terminates, it needs a 0 or 1 for each action, and at least one 1"
         else:
             return float(reward)
         raise InputError(f"{self.name} gave {fault}. Mend the environment.")
 
-    def mask_fits(self, mask: Any) -> bool:
-        if not self.masked:
-            return mask is None
-        flags = np.asarray(mask)
-        is_a_row = flags.shape == (getattr(self.action_space, "n", 0),)
+    def has_mask(self, info: Any) -> bool:
+        flags = np.asarray(info.get("action_mask"))
+        is_a_row = self.masked and flags.shape == (getattr(self.action_space, "n", 0),)
         return is_a_row and {1} <= set(flags.tolist()) <= {0, 1}
 
     def set_mode(self, mode: str | None) -> None:
@@ -164,18 +164,20 @@ def seed_generators(seed: int) -> None:
     np.random.seed(seed)
 
 
-def fits(space: gym.Space[Any], x: Any) -> bool:
-    """Like `x in space`, except that the bounds of a Box are often loose, and do not matter."""
+def test_for(space: Any) -> Callable[[Any], Any]:
+    """Like `x in space`, but quick, and the bounds of a Box are often loose and do not matter."""
     match space:
         case spaces.Box() | spaces.MultiBinary():
-            return np.size(x) == math.prod(space.shape) and math.isfinite(np.vdot(x, x))
-        case spaces.Discrete() if type(x) is int:
-            return bool(0 <= x - space.start < space.n)
-        case spaces.Tuple():
-            return len(x) == len(space) and all(map(fits, space, x))
-        case spaces.Dict():
-            return all(key in x and fits(part, x[key]) for key, part in space.items())
-    return not isinstance(space, spaces.Discrete | spaces.MultiDiscrete) or x in space
+            size = math.prod(space.shape)
+            return lambda x: np.asarray(x).size == size and math.isfinite(np.vdot(x, x))
+        case spaces.Discrete():
+            choices = range(space.start, space.start + space.n)
+            return lambda x: x in choices if type(x) is int else x in space
+        case spaces.Tuple() | spaces.Dict():
+            keys = range(len(space)) if isinstance(space, spaces.Tuple) else space.keys()
+            tests = {key: test_for(space[key]) for key in keys}
+            return lambda x: len(x) >= len(tests) and all(tests[key](x[key]) for key in tests)
+    return lambda x: not isinstance(space, spaces.MultiDiscrete) or x in space
 
 
 def random_action(space: Any, info: Mapping[str, Any]) -> Any:

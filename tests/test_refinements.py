@@ -12,6 +12,7 @@ import nn
 import refinements
 from benchmarks import tasks
 from benchmarks.generated import Generated, judge
+from examples.noughts import Noughts
 from plumbing.dqn import plans
 
 
@@ -136,7 +137,7 @@ def test_a_given_hold_plays_as_it_was_trained_and_the_lander_plays_freely(env, c
 
 @pytest.mark.parametrize("changes", [{}, {"preset": "plain"}, {"double": True}, {"hold": 3}])
 def test_no_illegal_move_is_played_or_wins_a_target(changes):
-    agent, env = trained(tasks.NoughtsAndCrosses, steps=800, warmup=100, **changes)  # or it raises
+    agent, env = trained(Noughts, steps=800, warmup=100, **changes)  # or it raises
     score(agent, env, 20)
     batch = agent.replay.batch(np.arange(len(agent.replay)))
     free, goes_on = batch.next_state[:, :9] == 0, batch.discount > 0

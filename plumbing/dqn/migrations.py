@@ -34,12 +34,10 @@ def from_3(meta: Any, arrays: Any) -> Any:
     """What `Tuned` measured becomes a setting, and a steady agent's two networks change places."""
 
     def renamed(node: Any) -> Any:
-        node = {name: part for name, part in node.items() if name != "gradient_getters"}
-        if node.get("class") == "Gauge":
-            node["parts"]["rows"] = 100 * node["parts"].pop("batches")
-        return (
-            {"class": "dict", "items": node["dict"], "any kind": True} if "dict" in node else node
-        )
+        node.pop("gradient_getters", None)
+        if "dict" in node:
+            node |= {"class": "dict", "items": node.pop("dict"), "any kind": True}
+        return node
 
     settings = meta["settings"]
     trees = {name: meta[name] for name in ("last", "best") if name in meta}

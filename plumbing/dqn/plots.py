@@ -33,7 +33,7 @@ def new_figure(width: float, height: float) -> Any:
 
 def literal(text: str) -> str:
     """Stop matplotlib from reading a user's dollar signs as mathematics."""
-    return text.replace("__main__:", "").replace("$", r"\$")
+    return text.replace("__main__:", "").replace("$", r"\$").replace(" +- ", " ± ")
 
 
 def figures(
@@ -114,13 +114,14 @@ def training_figure(history: Columns, log: Any, goal: float | None, x: str) -> A
         axes.plot(at[known], curve, label=labels.get(name))
         axes.set_ylabel("from the first state" if name in labels else name)
         axes.locator_params(nbins=5)
+    panels["loss"].set_ylim(bottom=0)
     panels["q"].legend(fontsize="small")
     return figure
 
 
 def test_figure(result: storage.Result, goal: float | None) -> Any:
     axes, scores = (figure := new_figure(7, 4)).subplots(), result["test_returns"]
-    label = f"agent: mean {with_interval(*interval(scores))}"
+    label = literal(f"agent: mean {with_interval(*interval(scores))}")
     axes.plot(np.arange(len(scores)) + 1, scores, "o", markersize=4, label=label)
     if luck := result.get("random_returns"):
         label = f"random play: mean {rounded(mean := float(np.mean(luck)))}"
@@ -142,7 +143,8 @@ def values_figure(agent: Agent) -> Any:
     q, figure = agent.values(states).reshape(*angle.shape, -1), new_figure(10, 4.3)
     figure.suptitle(
         "Each point is a lander sinking slowly above the pad, at that tilt and height.\n"
-        "Left: the return that the agent expects from there. Right: the engine that it fires."
+        "Left: the return still to come, which includes the pay for levelling out and descending. "
+        "Right: what it fires."
     )
     left, right = figure.subplots(
         1, 2, sharey=True, subplot_kw={"xlabel": "tilt in radians, positive to the left"}

@@ -211,7 +211,7 @@ class Run:
         if self.checked_at < agent.steps:
             self.check()
         if log.best_steps < agent.steps:
-            games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 30) for a in (self.best, agent)]
+            games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 40) for a in (self.best, agent)]
             gains = [earlier.score - last.score for earlier, last in zip(*games, strict=False)]
             if not (len(gains) >= 5 and any(gains) and clears(gains, 0)):
                 self.keep(log.checks[-1][1])
