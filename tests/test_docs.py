@@ -3,7 +3,6 @@
 import importlib.util
 import pkgutil
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -31,14 +30,16 @@ def test_every_function_that_is_named_exists():
         assert (ROOT / name).exists() or pkgutil.resolve_name(name)
 
 
-def test_every_flag_that_is_named_exists():
+def test_every_flag_that_is_named_exists(monkeypatch, capsys):
     def flags(text):
         return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
     def known(program):
-        line = [sys.executable, *program.split(), "--help"]
-        return flags(subprocess.check_output(line, cwd=ROOT, text=True))
+        with pytest.raises(SystemExit):
+            importlib.import_module(program.removesuffix(".py")).main()
+        return flags(capsys.readouterr().out)
 
+    monkeypatch.setattr(sys, "argv", ["program", "--help"])
     offered = {program: known(program) for program in ("lander.py", "sweep.py", "tabular_q.py")}
     for program, arguments in re.findall(r"python (\w+\.py)([^`\n]*)", TEXT):
         assert "--agent" in arguments or flags(arguments) <= offered.get(program, set())
