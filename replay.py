@@ -8,8 +8,8 @@ random batches, which mix old with new and let each step teach many times.
     slot         a position in the buffer
     gamma        what a reward keeps of its worth for each step of delay, as in chapter 1
 
-Chapter 4 needs only `Transition` and `Replay`. The rest of the chapter is two refinements, which
-can wait until you have read `lander.py`.
+Chapter 4 needs only `Transition` and `Replay`. The refinements that follow them can wait until you
+have read `lander.py`.
 """
 
 from collections import deque
@@ -40,8 +40,8 @@ class Replay:
     ...     replay.add(Transition([0], 0, reward, [0], 0.99))
     >>> len(replay), replay.columns.reward
     (3, array([4., 2., 3.], dtype=float32))
-    >>> replay.batch(replay.sample(5)).reward
-    array([2., 4., 4., 4., 3.], dtype=float32)
+    >>> np.unique(replay.batch(replay.sample(100)).reward)   # the 1 is never drawn
+    array([2., 3., 4.], dtype=float32)
     """
 
     def __init__(

@@ -1,1 +1,1 @@
-"""Ten exercises. Edit `tasks.py`, and check your work with `python -m exercises NUMBER`."""
+"""The assignment. `python -m exercises.handout DIR` writes it: see docs/teaching.md."""

@@ -1,145 +1,90 @@
-"""Ten exercises, from easy to hard. Edit this file, then run `python -m exercises NUMBER`.
+"""What the handout says in place of the chapters' own words, which give the derivations away."""
 
-In 5, 6 and 7 the code is complete, runs without complaint, and is wrong. Each is a trap that
-other DQN code has fallen into. The answers are in `solutions.py`. Exercises 3, 4 and 10 end with an
-agent that takes your answer to the moon.
-"""
+# Docstrings: what a thing must do, and not how. The chapter's examples are kept beneath them.
+WORDS = {
+    "tabular_q.learn_episode": """
+        Play one episode, and learn into `q` from each step. Return the list of its rewards.
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+        Pick at random with the chance epsilon, and whenever all of the state's Qs are 0, since
+        such a row knows nothing. Otherwise be greedy. `q` is a `BlankTable`: see below.""",
+    "nn.Linear": "y = x W + b: each output is a weighted sum of the inputs, plus a bias.",
+    "nn.Linear.backward": "Set `d_W` and `d_b` for the latest batch, and return d_x.",
+    "nn.ReLU.backward": "Return d_x. `ELU`, below, is a finished example.",
+    "nn.Tanh": "y = tanh(x): a smooth step from -1 to 1.",
+    "nn.Tanh.backward": "Return d_x.",
+    "nn.Softsign": "y = x / (1 + |x|): a step like tanh's, but gentler, and quicker to compute.",
+    "nn.Softsign.backward": "Return d_x.",
+    "nn.MLP.backward": "Have every layer find its gradients. Return d_x for the network's input.",
+    "nn.mse": "The mean of sample_weights * error^2 over all entries, a float, and its gradient.",
+    "nn.huber": """
+        As `mse`, but an entry costs error^2 / 2 while |error| is at most 1. Beyond that the cost
+        goes on straight, with no jump and no kink, so one wild target cannot dominate.""",
+    "nn.Adam.step": """
+        Move `params`, in place, as the class describes. The typical size is the root of the
+        running mean of the gradient's square. Add 1e-8 to that size, lest it be 0.""",
+    "replay.Replay.add": "Store it in the next slot, starting from 0. `added` counts them all.",
+    "replay.Replay.sample": "An array of `size` filled slots, drawn evenly. One may come twice.",
+    "replay.join": "Two consecutive transitions as one, whose target looks two steps ahead.",
+    "replay.NStep.push": """
+        Take a transition in, and return those that are now ready for the replay, oldest first.
 
-import numpy as np
+        Each is joined with all that follow it, up to n in all. None may span two episodes, and
+        none may be lost.""",
+    "lander.train": """
+        Act, remember, learn: one step of `env` in each turn of the loop, episode after episode.
 
-import nn
-from nn import Array
-from refinements import Tuned
-from replay import Transition
-from tabular_q import World
+            state, info = env.reset(seed=int(agent.rng.integers(2**31)))
+            next_state, reward, terminated, truncated, info = env.step(action)
 
+        The `Agent`, below, should `act`, and `remember` every `Transition`. Once it has seen
+        `settings.warmup` transitions, it should `learn` whenever `update_is_due`, and after each
+        update `update_target_network`. `loss` is what `learn` returned in this turn, or None.
 
-def discounted_return(rewards: Sequence[float], gamma: float) -> float:
-    """1. (Chapter 1) The return of a list of rewards. Can you do it without `**`?"""
-    raise NotImplementedError
+        Those methods read `agent.transitions`, `agent.episodes` (finished ones) and
+        `agent.updates`, so count each as soon as it has happened, before the next call.""",
+    "lander.Agent.act": """
+        `explore` until `transitions` reaches `settings.warmup`, and from then on with the chance
+        `epsilon`. Otherwise be `greedy`.""",
+    "lander.Agent.targets": "A TD target for each transition of the batch.",
+    "lander.Agent.learn": """
+        `recall` a batch, and take one step of the optimiser, so that the network's Qs for the
+        actions that were taken come closer to their `targets`, by `loss`. Return the loss.
 
+        In a subclass, `values` may have other units than the network, and `targets` may run
+        `network` too.""",
+}
 
-def epsilon_greedy_chances(q: Array, epsilon: float) -> Array:
-    """2. (Chapter 1) The chance of each action, given their Qs. A random action may be the best.
-
-    If several tie for the best, you may choose one of them, or let them share.
-    """
-    raise NotImplementedError
-
-
-class Softplus:
-    """3. (Chapter 2) A smooth ReLU, y = log(1 + e^x). Derive its gradient. Do not overflow."""
-
-    def forward(self, x: Array) -> Array:
-        self.x = x
-        return np.asarray(np.logaddexp(0, x))
-
-    def backward(self, d_y: Array) -> Array:
-        raise NotImplementedError
-
-
-class WithSoftplus(Tuned):
-    """python lander.py --agent exercises.tasks:WithSoftplus"""
-
-    answer = Softplus
-
-    def make_network(self, sizes: list[int]) -> nn.MLP:
-        return nn.MLP(sizes, self.rng, self.answer)
-
-
-class Momentum:
-    """4. (Chapter 2) An optimiser: velocity = beta * velocity + grads; params -= lr * velocity.
-
-    Change `params` in place, because the network's layers are views of it. Keep `lr` in
-    `self.lr`, because the agent lowers it as training goes on.
-    """
-
-    def __init__(self, params: Array, lr: float, beta: float = 0.9) -> None:
-        raise NotImplementedError
-
-    def step(self, grads: Array) -> None:
-        raise NotImplementedError
-
-
-class WithMomentum(Tuned):
-    """python lander.py --agent exercises.tasks:WithMomentum --lr 0.05"""
-
-    answer: Any = Momentum
-
-    def make_optimiser(self, params: Array) -> Any:
-        return self.answer(params, self.settings.lr)
-
-
-def discount_for(terminated: bool, truncated: bool, gamma: float) -> float:
-    """5. (Chapter 4) Find the bug. Symptom: a pole that never falls is worth too little."""
-    done = terminated or truncated
-    return 0.0 if done else gamma
-
-
-def td_loss(q: Array, actions: Array, targets: Array) -> float:
-    """6. (Chapter 4) Find the bug. Symptom: the loss stalls, and every state gets the same Q.
-
-    `q` is (batch, actions). `actions` and `targets` are (batch,).
-    """
-    taken = np.take_along_axis(q, actions[:, None], axis=1)
-    return float(np.mean((taken - targets) ** 2))
-
-
-class SlowCopy:
-    """7. (Chapter 4) Find the bug. Symptom: training is jumpy, and tau makes no difference."""
-
-    def __init__(self, online: Array) -> None:
+# The lines that are given around a blank: plumbing, or a planted bug.
+AROUND = {
+    "nn.MLP.backward": "{blank}\ncollect_gradients(self)  # copies them into `grads`\nreturn d_x",
+    "nn.mse": "error = difference(prediction, target, sample_weights)\n{blank}",
+    "nn.huber": "error = difference(prediction, target, sample_weights)\n{blank}",
+    "nn.Adam.step": "{blank}\ntidy(self)",
+    "lander.train": """
+        tally = Tally(env, agent)  # keeps the score, and counts `agent.steps`
+        env = agent.view(tally)  # turns observations into states
+        # You may need a line or two here as well.
+        while agent.progress < 1:
+            {blank}
+            yield Step(transition, loss, episode_over, tally.score, tally.length)""",
+    "extras.td_loss": """
+        {blank}  # delete this line to start the hunt
+        taken = np.take_along_axis(q, actions[:, None], axis=1)
+        return float(np.mean((taken - targets) ** 2))""",
+    "extras.SlowCopy.__init__": """
+        {blank}  # delete this line to start the hunt
         self.online = online
-        self.target = online[:]
+        self.target = online[:]""",
+}
 
-    def update(self, tau: float) -> None:
-        self.target += tau * (self.online - self.target)
-
-
-def episode_returns(episode: Sequence[Transition]) -> list[float]:
-    """8. (Chapter 3) The return from each step of a terminated episode, in one pass over it.
-
-    These Monte Carlo targets are n-step returns with n as large as it can be.
-    """
-    raise NotImplementedError
-
-
-def sarsa(
-    world: World, episodes: int, alpha: float, epsilon: float, gamma: float
-) -> dict[Hashable, dict[Hashable, float]]:
-    """9. (Chapter 1) Write SARSA, and return its table. Every Q starts at 0.
-
-    It is Q-learning, except that the target uses the Q of the action that is really taken next.
-    So it learns the value of its own exploring policy. Which path will it take beside a cliff?
-    """
-    raise NotImplementedError
-
-
-class LayerNorm:
-    """10. (Chapter 2) Give each row mean 0 and variance 1. Every output depends on every input.
-
-    `x` is a batch when the agent learns, and a single row when it acts.
-    """
-
-    def forward(self, x: Array) -> Array:
-        self.spread = np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5)
-        y: Array = (x - x.mean(axis=-1, keepdims=True)) / self.spread
-        self.y = y
-        return y
-
-    def backward(self, d_y: Array) -> Array:
-        raise NotImplementedError
-
-
-class WithLayerNorm(Tuned):
-    """python lander.py --agent exercises.tasks:WithLayerNorm"""
-
-    answer = LayerNorm
-
-    def make_network(self, sizes: list[int]) -> nn.MLP:
-        network = super().make_network(sizes)
-        network.layers.insert(1, self.answer())  # between the first layer and its activation
-        return network
+# What no step and no question uses. Some of it would also show an answer.
+LEFT_OUT = {
+    "tabular_q": ["plan", "value_iteration", "__getattr__", "main"],
+    "replay": ["PrioritizedReplay", "SumTree"],
+    "lander": ["__getattr__"],
+    "refinements": [
+        *("Settings.double", "Settings.prioritized", "Settings.importance", "double_td_target"),
+        *("Tuned.targets", "Tuned.make_replay", "Tuned.loss"),
+    ],
+}
+MENTIONS = r"(?i)plumbing|docs/|examples/|prioriti[sz]ed|double DQN"  # prose about those goes too

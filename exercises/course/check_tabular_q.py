@@ -1,99 +1,105 @@
 """The checks of chapter 1."""
 
 import random
+from copy import deepcopy
 from typing import Any
 
 import tabular_q
 
-from .verdicts import Wrong, expect, given
+from .trials import Trial, Wrong, expect
+
+ENDINGS = [(True, False), (False, True), (True, True)]  # terminated, truncated
 
 
-def td_target() -> None:
-    with given("reward=-1, discount=0.5, next_value=10"):
-        slips = {"only the next value is discounted": 4.5, "the discount is not used": 9}
-        expect("the target", tabular_q.td_target(-1, 0.5, 10), 4, slips)
-    for reward, discount, next_value, wanted in [(3, 0, 7, 3), (2, 0.9, -10, -7)]:
-        with given(f"{reward=}, {discount=}, {next_value=}"):
-            expect("the target", tabular_q.td_target(reward, discount, next_value), wanted)
+def td_target(t: Trial) -> None:
+    """The reward is paid now. Which part of the target comes a step later?"""
+    for discount in [0.5, 0.9, 0, 1, 0.99] * 6:
+        reward, next_value = t.numbers(2, size=200 if discount == 0.99 else 3).tolist()
+        t.given(reward=reward, discount=discount, next_value=next_value)
+        t.compare("the target", tabular_q.td_target(reward, discount, next_value))
 
 
-def update() -> None:
-    row: Any = {"left": 2.0, "right": 7.0}
-    with given(f"{row=}, action='left', target=10, alpha=0.25"):
-        tabular_q.update(row, "left", 10, 0.25)
-        slips = {
-            "the row has not changed. Store the new Q in it": [2, 7],
-            "move by a fraction of the gap to the target, not of the target": [4.5, 7],
-            "alpha is the share of the target, not of the old Q": [8, 7],
-            "Q moved away from the target": [0, 7],
-        }
-        expect("the row's Qs", list(row.values()), [4, 7], slips)
-    with given(f"{row=}, action='right', target=-3, alpha=0.1"):
-        tabular_q.update(row, "right", -3, 0.1)
-        expect("the row's Qs", list(row.values()), [4, 6])
+def update(t: Trial) -> None:
+    """An alpha of 0 leaves Q where it is, and 1 puts it on the target. Only one Q changes."""
+    for alpha in [0.25, 0.1, 0, 1, 0.7] * 6:
+        left, right, target = t.numbers(3, size=200 if alpha == 0.7 else 3).tolist()
+        row: Any = {"left": left, "right": right}
+        action = list(row)[t.rng.randint(2)]
+        t.given(row=row, action=action, target=target, alpha=alpha)
+        tabular_q.update(row, action, target, alpha)
+        t.compare("the row afterwards", list(row.items()))
 
 
-class TwoSteps(tabular_q.World):
-    """A to B pays -1 and B to C pays 3, whatever the action. Then the episode is over."""
+class Tour(tabular_q.World):
+    """One episode along a fixed route. A state that is not in `rows` offers only 'wait'."""
 
-    def __init__(self, terminated: bool = True, truncated: bool = False) -> None:
-        self.ending, self.clock = (terminated, truncated), 2
-        self.taken: list[str] = []
+    def __init__(self, rows: Any, route: Any, rewards: Any, ending: Any = (True, False)) -> None:
+        self.rows, self.route, self.rewards, self.ending = rows, route, rewards, ending
+        self.q = tabular_q.BlankTable(self)
+        self.q.update(deepcopy(rows))
+        self.taken: list[Any] = []
 
-    def reset(self, rng: random.Random) -> str:
-        self.clock = 0
-        return "A"
+    def reset(self, rng: random.Random) -> Any:
+        return rng.choice(self.route[:1])
 
-    def actions(self, state: str) -> list[str]:
-        return ["left", "right"]
+    def actions(self, state: Any) -> list[Any]:
+        return list(self.rows.get(state, ["wait"]))
 
-    def step(self, action: str) -> tabular_q.Step:
-        if self.clock == 2:
-            hint = "reset first, and stop when the episode is terminated or truncated"
-            raise Wrong(got="a step outside an episode", hint=hint)
-        self.clock += 1
+    def step(self, action: Any) -> tabular_q.Step:
+        clock = len(self.taken)
+        if clock == len(self.rewards):
+            raise Wrong(got="a step after the episode was terminated or truncated")
+        if action not in self.actions(self.route[clock]):
+            raise Wrong(got=f"the action {action!r} in state {self.route[clock]}, which lacks it")
         self.taken.append(action)
-        return ("B", -1.0, False, False) if self.clock == 1 else ("C", 3.0, *self.ending)
+        terminated, truncated = self.ending if clock + 1 == len(self.rewards) else (False, False)
+        return self.route[clock + 1], self.rewards[clock], terminated, truncated
 
 
-def table() -> Any:
-    rows = {"A": (1, 2), "B": (8, 4), "C": (6, 20)}
-    return {state: {"left": left, "right": right} for state, (left, right) in rows.items()}
+def expect_learning(t: Trial, learn: Any) -> None:
+    """All that Q-learning and SARSA have in common."""
+    for case in range(90):
+        rows = {s: dict(zip("abc"[s % 2 :], t.numbers(3).tolist(), strict=False)) for s in range(3)}
+        route, ending = t.rng.randint(5, size=2 + case // 9).tolist(), ENDINGS[case % 3]
+        rewards = t.numbers(len(route) - 1).round(case % 2).tolist()
+        gamma, alpha = [(0.5, 0.25), (0.9, 0.1), (1, 1), (0, 0.5)][case % 4]
+        words = f"{gamma=}, {alpha=}, epsilon=0. States that are not in q yet offer only 'wait'"
+        t.given(words, q=rows, states=route, rewards=rewards, terminated_and_truncated=ending)
+        world = Tour(rows, route, rewards, ending)
+        result = learn(world, world.q, gamma, alpha, 0, random.Random(case))
+        t.compare("the actions taken", world.taken)
+        for state in range(5):
+            t.compare(f"the Qs of state {state} afterwards", list(world.q[state].values()))
+        expect("the rewards returned", result, rewards)
+
+    for qs, epsilon, shares in [
+        ([-1, 0, -2], 0.3, [0.1, 0.8, 0.1]),
+        ([1, -1, 0], 0.75, [0.5, 0.25, 0.25]),
+        ([0, 0, 0], 0, [1 / 3] * 3),
+    ]:
+        t.given("6,000 steps in one state, with alpha=0", its_Qs=qs, epsilon=epsilon)
+        worlds = [Tour({0: dict(enumerate(qs))}, [0] * 6001, [1] * n) for n in (6000, 50, 50)]
+        for world, seed in zip(worlds, (0, 0, 1), strict=True):
+            learn(world, world.q, 0.5, 0, epsilon, random.Random(seed))
+        taken, twin, other = (world.taken for world in worlds)
+        got = [taken.count(action) / 6000 for action in range(3)]
+        expect("each action's share", got, shares, "a random pick is any of them", within=0.03)
+        expect("`rng` alone fixes the actions", taken[:50] == twin != other, True)
 
 
-def episode() -> None:
-    scene = f"A to B pays -1, B to C pays 3, gamma=0.5, and\nq={table()}\n"
-    for terminated, truncated in [(True, False), (False, True), (True, True)]:
-        with given(f"{scene}alpha=0.25, epsilon=0, and at C {terminated=}, {truncated=}"):
-            world, q = TwoSteps(terminated, truncated), table()
-            rewards = tabular_q.learn_episode(world, q, 0.5, 0.25, 0, random.Random(0))
-            expect("the rewards returned", rewards, [-1, 3])
-            slips: Any = {"the state is never moved on to the next state": ["right", "right"]}
-            expect("the actions taken", world.taken, ["right", "left"], slips)
-            expect("q['A']['right']", q["A"]["right"], 2.25, hint="use the highest Q of B")
-            slips = {
-                "nothing follows a terminated episode, so the next value is 0": 9.25,
-                "a time-out is not the end of the world: C keeps its value": 6.75,
-                "the last step of the episode was not learned from": 8,
-            }
-            expect("q['B']['left']", q["B"]["left"], 6.75 if terminated else 9.25, slips)
+def wander(t: Trial, learn: Any) -> tuple[Tour, list[float]]:
+    """Act at random. Returns the world, and what was learned for each action but the last."""
+    rows = {s: dict(zip("ab", t.numbers(2).tolist(), strict=True)) for s in range(31)}
+    t.given("gamma=1, alpha=1, epsilon=1. The states go 0, 1, 2, ... and pay nothing", q=rows)
+    world = Tour(rows, range(31), [0] * 30)
+    learn(world, world.q, 1, 1, 1, random.Random(0))
+    return world, [world.q[state][action] for state, action in enumerate(world.taken[:-1])]
 
-    with given(f"{scene}alpha=1, epsilon=1"):
-        for seed in range(20):
-            world, q = TwoSteps(), table()
-            tabular_q.learn_episode(world, q, 0.5, 1, 1, random.Random(seed))
-            slips = {"that is SARSA. Use the highest next Q, whichever action comes next": 1}
-            expect(f"q['A'][{world.taken[0]!r}]", q["A"][world.taken[0]], 3, slips)
 
-    with given(f"{scene}alpha=0, epsilon=0.3, for 2,000 episodes"):
-        worlds = TwoSteps(), TwoSteps()
-        for world in worlds:
-            rng = random.Random(0)
-            for _ in range(2000):
-                tabular_q.learn_episode(world, table(), 0.5, 0, 0.3, rng)
-        slips = {"it never explores": 0, "epsilon is the chance of exploring, not of greed": 0.35}
-        slips["a random action may be the greedy one too"] = 0.3
-        share = world.taken[::2].count("left") / 2000
-        expect("the share of 'left' in A", share, 0.15, slips, within=0.04)
-        repeats = worlds[0].taken == worlds[1].taken
-        expect("one seed gives the same actions twice", repeats, True, hint="draw only from `rng`")
+def episode(t: Trial) -> None:
+    """Every step teaches, the last one too. An episode has two ways to stop: after which of them
+    could the agent have gone on earning? And a state's value may be below 0, or not yet in `q`.
+    """
+    expect_learning(t, tabular_q.learn_episode)
+    hint = "a target counts on the best play afterwards, whatever is really played next"
+    t.compare("the new Q of each action taken", wander(t, tabular_q.learn_episode)[1], hint)

@@ -8,45 +8,46 @@ CHAPTERS = {1: "tabular_q", 2: "nn", 3: "replay", 4: "lander"}
 
 class Step(NamedTuple):
     number: int
-    chapter: int
-    name: str  # of its check, in check_<the chapter's module>.py
+    module: str
+    name: str
     functions: tuple[str, ...]  # that the student writes
     needs: tuple[int, ...] = ()  # earlier steps that its check runs through
-    seconds: float = 5  # of processor time, after which it counts as an endless loop
 
     @property
-    def module(self) -> str:
-        return CHAPTERS[self.chapter]
+    def optional(self) -> bool:
+        return self.module == "extras"
 
     @property
     def task(self) -> str:
         return f"{self.module}.py: {', '.join(self.functions) or 'your code solves CartPole'}"
 
 
-BENDS = ("ReLU.backward", "Tanh.backward", "Softsign.backward", "ELU.backward")
 STEPS = [
-    Step(1, 1, "td_target", ("td_target",)),
-    Step(2, 1, "update", ("update",)),
-    Step(3, 1, "episode", ("learn_episode",), needs=(1, 2)),
-    Step(4, 2, "linear", ("Linear.backward",)),
-    Step(5, 2, "activations", BENDS),
-    Step(6, 2, "backpropagation", ("MLP.backward",), needs=(4,)),
-    Step(7, 2, "losses", ("mse", "huber")),
-    Step(8, 2, "adam", ("Adam.step",)),
-    Step(9, 3, "ring_buffer", ("Replay.add", "Replay.sample")),
-    Step(10, 3, "n_step", ("join", "NStep.push")),
-    Step(11, 4, "batch_target", ("td_target",)),
-    Step(12, 4, "follow", ("follow",)),
-    Step(13, 4, "act", ("Agent.act",)),
-    Step(14, 4, "targets", ("Agent.targets",), needs=(11,)),
-    Step(15, 4, "learn", ("Agent.learn",)),
-    Step(16, 4, "train", ("train",)),
-    Step(17, 4, "cartpole", (), needs=tuple(range(4, 17)), seconds=120),
+    Step(1, "tabular_q", "td_target", ("td_target",)),
+    Step(2, "tabular_q", "update", ("update",)),
+    Step(3, "tabular_q", "episode", ("learn_episode",), needs=(1, 2)),
+    Step(4, "nn", "linear", ("Linear.backward",)),
+    Step(5, "nn", "activations", ("ReLU.backward", "Tanh.backward", "Softsign.backward")),
+    Step(6, "nn", "backpropagation", ("MLP.backward",), needs=(4,)),
+    Step(7, "nn", "losses", ("mse", "huber")),
+    Step(8, "nn", "adam", ("Adam.step",)),
+    Step(9, "replay", "ring_buffer", ("Replay.add", "Replay.sample")),
+    Step(10, "replay", "n_step", ("join", "NStep.push")),
+    Step(11, "lander", "batch_target", ("td_target",)),
+    Step(12, "lander", "follow", ("follow",)),
+    Step(13, "lander", "act", ("Agent.act",)),
+    Step(14, "lander", "targets", ("Agent.targets",), needs=(11,)),
+    Step(15, "lander", "learn", ("Agent.learn",)),
+    Step(16, "lander", "train", ("train",)),
+    Step(17, "lander", "cartpole", (), needs=tuple(range(4, 17))),
+    Step(18, "extras", "sarsa", ("sarsa_episode",), needs=(1, 2)),
+    Step(19, "extras", "layer_norm", ("LayerNorm.backward",)),
+    Step(20, "extras", "stalled_loss", ("td_loss",)),
+    Step(21, "extras", "jumpy_targets", ("SlowCopy.__init__",), needs=(12,)),
 ]
 
 
 def assigned(chapters: Collection[int]) -> list[Step]:
-    """The steps of these chapters, and the last one too if it would run any of them."""
-    *written, last = STEPS
-    steps = [step for step in written if step.chapter in chapters]
-    return [*steps, last] if any(step.number in last.needs for step in steps) else steps
+    """The steps of these chapters, CartPole if it would run any of them, and the optional ones."""
+    modules = {"extras", *(CHAPTERS[chapter] for chapter in chapters)}
+    return [s for s in STEPS if (s.module in modules if s.functions else max(chapters) > 1)]

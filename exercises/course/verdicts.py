@@ -1,33 +1,19 @@
-"""Run a check on a student's code, and say plainly what went wrong."""
+"""Run a step's trials, and say plainly what went wrong."""
 
+import _thread
+import signal
+import threading
+import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from importlib import import_module
+from inspect import getdoc
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
+from .steps import STEPS, Step
+from .trials import Trial, Wrong
 
-from .steps import CHAPTERS
-from .watchdog import OutOfTime, time_limit
-
-STUDENTS_FILES = {*CHAPTERS.values(), "tasks"}
-UNPACKING = (
-    "check Gymnasium's two calls: `state, info = env.reset(seed=n)`\n"
-    "and `next_state, reward, terminated, truncated, info = env.step(action)`"
-)
-Slips = Mapping[str, Any]  # a likely cause, and the wrong result that gives it away
-
-
-class Wrong(Exception):
-    """The explanation, as labelled lines."""
-
-    def __init__(self, **lines: str) -> None:
-        self.lines = lines
-
-    def __str__(self) -> str:
-        lines = (f"{label.capitalize() + ':':10}{text}" for label, text in self.lines.items())
-        return "\n".join(line.replace("\n", "\n" + " " * 10) for line in lines)
+Records = dict[str, list[Any]]  # the finished chapters' results, by "module.function"
 
 
 class Verdict(NamedTuple):
@@ -35,83 +21,60 @@ class Verdict(NamedTuple):
     explanation: str = ""
 
 
-def judge(check: Callable[[], object], seconds: float = 5) -> Verdict:
+def find_check(step: Step, function: str) -> Any:
+    """It has the function's name or the step's, and its docstring is the fuller hint."""
+    checks = import_module(f".check_{step.module}", __package__)
+    return vars(checks).get(function.replace(".", "_").lower()) or getattr(checks, step.name)
+
+
+def judge(step: Step, records: Records, seconds: float = 5) -> Verdict:
+    """Each function is tried apart, so that a blank one hides no mistake in the next."""
+    if not step.functions:
+        return judge_function(step, "", [], 24 * seconds)
+    own = {function: records[f"{step.module}.{function}"] for function in step.functions}
+    verdicts = [judge_function(step, function, own[function], seconds) for function in own]
+    return min(verdicts, key=lambda v: ["wrong", "not written yet", "right"].index(v.word))
+
+
+def judge_function(step: Step, function: str, record: list[Any], seconds: float) -> Verdict:
+    trial, check, finished = Trial(function, record), None, threading.Event()
+    wall, processor = time.monotonic(), time.process_time()
+
+    def late() -> bool:
+        """The wall's clock overcounts on a busy machine, and the processor's with many threads."""
+        return min(time.monotonic() - wall, time.process_time() - processor) > seconds
+
+    def watch() -> None:
+        while not finished.wait(0.1):
+            if late():
+                _thread.interrupt_main()  # as Ctrl-C does, on any operating system
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+    threading.Thread(target=watch).start()
     try:
-        with given(""), time_limit(seconds):
-            check()
+        check = find_check(step, function)  # imports the chapter, which may have a typo
+        check(trial)
+        return Verdict("right")
     except NotImplementedError as blank:
-        hint = "replace that line with your code. The words above it say what to write"
-        return Verdict("not written yet", str(Wrong(where=where(blank), hint=hint)))
+        return Verdict("not written yet", where(blank))
     except Wrong as wrong:
-        return Verdict("wrong", str(wrong))
-    return Verdict("right")
-
-
-@contextmanager
-def given(description: str) -> Iterator[None]:
-    """Name the input of the lines within, in case they fail, crash or never end."""
-    heading = {"input": description} if description else {}
-    try:
-        yield
-    except NotImplementedError:
-        raise
-    except Wrong as wrong:
-        raise Wrong(**heading | wrong.lines) from None
-    except (Exception, OutOfTime, SystemExit) as error:
-        lines = {"got": f"{type(error).__name__}: {error}", "where": where(error)}
-        if isinstance(error, ModuleNotFoundError):
-            lines["hint"] = "run pip install -r requirements.txt, and import nothing else"
-        elif "in train" in traceback.format_exc() and isinstance(error, ValueError | TypeError):
-            lines["hint"] = UNPACKING
-        raise Wrong(**heading, **{label: text for label, text in lines.items() if text}) from None
+        lines = wrong.lines | {"where": where(wrong)}
+    except BaseException as error:  # even sys.exit() must not end the grading
+        if isinstance(error, KeyboardInterrupt) and not late():
+            raise
+        got = "no end. Does a loop never stop?" if late() else f"{type(error).__name__}: {error}"
+        lines = {"got": got, "where": where(error)}
+    finally:
+        finished.set()
+    if check:
+        advice = "" if lines.get("hint") else getdoc(check) or ""  # a hint is closer to the fault
+        lines = {"in": function, "input": trial.scene, **lines, "consider": advice}
+    texts = (f"{label.capitalize() + ':':10}{text}" for label, text in lines.items() if text)
+    return Verdict("wrong", "\n".join(text.replace("\n", "\n" + " " * 10) for text in texts))
 
 
 def where(error: BaseException) -> str:
     """The last few lines of a traceback that are in the student's own files."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if Path(frame.filename).stem in STUDENTS_FILES][-3:]
+    frames, modules = traceback.extract_tb(error.__traceback__), {step.module for step in STEPS}
+    theirs = [frame for frame in frames if Path(frame.filename).stem in modules][-3:]
     return "\n".join(f"{Path(f.filename).name}, line {f.lineno}: {f.line}" for f in theirs)
-
-
-def expect(
-    what: str,
-    got: Any,
-    wanted: Any,
-    slips: Slips | None = None,
-    *,
-    hint: str = "",
-    within: float = 1e-5,
-) -> None:
-    """`hint` is offered when none of the `slips` explains the result."""
-    if same(got, wanted, within):
-        return
-    causes = [cause for cause, result in (slips or {}).items() if same(got, result, within)]
-    if got is None:
-        causes.append("there is no result. Is a `return` missing, or a `pass` left over?")
-    elif isinstance(got, np.ndarray) and got.shape != np.shape(wanted):
-        causes.append(f"the shape should be {np.shape(wanted)}, but is {got.shape}")
-    hint = causes[0] if causes else hint
-    raise Wrong(
-        expected=f"{what} = {show(wanted)}", got=show(got), **{"hint": hint} if hint else {}
-    )
-
-
-def same(got: Any, wanted: Any, within: float) -> bool:
-    try:
-        return np.shape(got) == np.shape(wanted) and np.allclose(got, wanted, rtol=0, atol=within)
-    except (TypeError, ValueError):  # not numbers
-        return plain(got) == plain(wanted)  # type: ignore[no-any-return]
-
-
-def plain(value: Any) -> Any:
-    """Python's own lists and numbers in place of NumPy's, rounded for reading."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return round(value, 6) if isinstance(value, float) else value
-
-
-def show(value: Any) -> str:
-    text = repr(plain(value))
-    return text if len(text) < 400 else text[:400] + " ..."
