@@ -45,7 +45,7 @@ def test_wrong_answers_fail_at_their_own_step_with_an_input_and_a_hint(name):
 
 @pytest.mark.parametrize("name", STEP_OF)
 def test_a_sample_of_mutants_fail_unless_they_are_harmless(name):
-    for mutant in random.Random(0).sample(mutants(name), 3):
+    for mutant in random.Random(0).choices(mutants(name), k=3):
         verdict = grade(name, mutant.source, seconds=5 if mutant.excuse else 0.5)
         assert verdict.word == ("right" if mutant.excuse else "wrong"), mutant.change
 

@@ -16,6 +16,7 @@ from .check_replay import fields
 from .trials import Trial, Wrong, expect
 
 SHAPES = [(2, 3), (3, 3), (1, 2), (4, 2), (16, 4)]  # transitions in a batch, and actions
+SMALL: Any = dict(hidden=(3,), buffer_size=20, batch_size=1)
 CARTPOLE_STEPS = 12_000
 
 
@@ -31,11 +32,9 @@ class Variant(lander.Agent):
         return nn.MLP(sizes, self.rng, nn.Tanh, np.float64)
 
 
-def make_agent(t: Trial, actions: int, rows: int = 1, **settings: Any) -> Any:
+def make_agent(t: Trial, actions: int, **settings: Any) -> Any:
     spaces = gym.spaces.Box(-99, 99, (2,)), gym.spaces.Discrete(actions, start=-1)
-    agent = Variant(
-        lander.Settings(hidden=(3,), buffer_size=20, batch_size=rows, **settings), *spaces
-    )
+    agent = Variant(lander.Settings(**SMALL | settings), *spaces)
     for network in (agent.network, agent.target_network):
         network.params[:] = t.numbers(len(network.params), size=2)
     return agent
@@ -107,7 +106,7 @@ def targets(t: Trial) -> None:
     discount, which already knows whether the episode ended.
     """
     for rows, actions in SHAPES * 4:
-        agent, batch = make_agent(t, actions, rows), make_batch(t, rows, actions)
+        agent, batch = make_agent(t, actions, batch_size=rows), make_batch(t, rows, actions)
         t.given("an agent whose two networks differ", **batch._asdict())
         t.compare("the targets", agent.targets(batch))
         t.compare("the batch afterwards", batch)
@@ -118,7 +117,7 @@ def learn(t: Trial) -> None:
     `backward` wants a slope for every Q: what is it for those that the loss never saw?
     """
     for rows, actions in SHAPES:
-        agent = make_agent(t, actions, rows)
+        agent = make_agent(t, actions, batch_size=rows)
         agent.replay.sample, agent.replay.added, agent.transitions = np.arange, 20, 9999
         for _ in range(3):
             expect_update(t, agent, make_batch(t, rows, actions))

@@ -41,7 +41,7 @@ def activations(t: Trial) -> None:
     slope for x above 0 and below. Does `forward` keep x, or something that it made from x?
     """
     expect_d_x(t, getattr(nn, t.name.removesuffix(".backward"))())
-    expect_d_x(t, nn.ELU())
+    expect_d_x(t, nn.ELU())  # the finished example, in case it was edited
 
 
 def backpropagation(t: Trial) -> None:
