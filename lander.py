@@ -67,10 +67,10 @@ class Settings:
 
 def train(agent: "Agent", env: Env) -> Iterator["Step"]:
     """Act, remember, learn. Pause after each step, so that the caller can look, or stop."""
-    tally = Tally(env, agent)  # keeps the score, and counts `agent.steps`
-    env = agent.view(tally)  # turns observations into states
+    tally = Tally(env, agent)  # bookkeeping: it keeps the score, and counts `agent.steps`
+    env = agent.view(tally)  # the same environment, with each observation flattened
     episode_over = True
-    while agent.progress < 1:
+    while agent.progress < 1:  # until the steps are used up
         if episode_over:
             state, _ = env.reset(seed=int(agent.rng.integers(2**31)))
         action = agent.act(state)
@@ -80,7 +80,7 @@ def train(agent: "Agent", env: Env) -> Iterator["Step"]:
 
         discount = 0.0 if terminated else agent.settings.gamma  # as in chapter 1: not if truncated
         transition = Transition(state, action, float(reward), next_state, discount)
-        agent.transitions += 1
+        agent.transitions += 1  # one for each step, until chapter 5
         agent.remember(transition, episode_over)
 
         loss = None
@@ -177,7 +177,7 @@ class Agent:
         If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`.
         """
         batch = self.recall()
-        targets = self.targets(batch)  # first: `backward` will go by the latest `forward`
+        targets = self.targets(batch)  # first, since in chapter 5 it may run `network` too
         q = self.network.forward(batch.state)  # (batch, actions)
         rows = np.arange(len(q))
         loss, d_predictions = self.loss(q[rows, batch.action], targets)
@@ -218,7 +218,7 @@ class Agent:
         """How much of the training is done, from 0 to 1."""
         return max(self.steps / self.settings.steps, self.episodes / self.settings.episodes)
 
-    # --- That was all of DQN. The rest of the file fits it to any Gymnasium environment -----------
+    # --- That was all of DQN. The rest fits it to other environments, and you can skip it ---------
 
     masked = False  # whether the environment says which actions are legal, in info["action_mask"]
 

@@ -30,10 +30,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 
 class Layer(Protocol):
-    """Any object with these two methods is a layer. `backward` is one link of the chain rule.
-
-    A layer with a weight `thing` makes `d_thing` too, in `__init__`, and `backward` fills it.
-    """
+    """Any object with these two methods is a layer. `backward` is one link of the chain rule."""
 
     def forward(self, x: Array) -> Array:
         """Return y, and remember whatever `backward` will need."""
@@ -137,8 +134,8 @@ ACTIVATIONS: dict[str, Any] = {"relu": ReLU, "tanh": Tanh, "softsign": Softsign,
 class MLP:
     """A multi-layer perceptron: linear layers of the given sizes, with an activation between.
 
-    `params` is all of its weights as one flat vector, so one line can update or copy the network.
-    `grads` is their gradients, in the same order.
+    `params` holds all of its weights in one flat vector. Each W and b is a view of a stretch of it,
+    so changing `params` changes them. `grads` holds their gradients, in the same order.
 
     >>> network = MLP([8, 64, 4], np.random.default_rng(0))
     >>> network.params.shape                       # (8 + 1) * 64 + (64 + 1) * 4
@@ -232,8 +229,8 @@ class Adam:
     gradients. Adam steps along a running mean of each gradient, divided by its typical size.
 
     A running mean keeps the share beta of itself at each step. It starts at 0, and after t steps
-    that 0 still has the share beta^t, so the gradients have only 1 - beta^t: a tenth, at first.
-    Dividing by 1 - beta^t makes them the whole. Then the first step has the length lr, for a steep
+    that 0 still has the share beta^t, so the gradients have only 1 - beta^t, and it is too small.
+    Dividing by 1 - beta^t puts that right. Then the first step has the length lr, for a steep
     slope and a gentle one alike:
 
     >>> params = np.array([1.0, 1.0])
@@ -319,7 +316,7 @@ def main() -> None:
 
 
 def weights_in(part: Any) -> Iterator[tuple[Any, str]]:
-    """Find the weights of a layer, and of any layers inside it: each `thing` with a `d_thing`.
+    """Find the weights of a layer, and of any inside it: each `thing` with a `d_thing` already.
 
     >>> [name for layer, name in weights_in([Linear(np.ones((2, 1)), np.ones(1)), ReLU()])]
     ['W', 'b']

@@ -6,13 +6,11 @@ first lands in a tenth of that, and one set of numbers suits most small tasks.
     scaling    Networks learn best from numbers near 1. So measure the states and the rewards as
                they come, and their units stop mattering.
     n-step     Carry rewards back several transitions in one update: `NStep`, in replay.py.
-    roaming    Random moves cancel each other out, and get nowhere. So at first, keep some up.
+    roaming    Random moves cancel each other out, and get nowhere. So at first, repeat some.
     settling   Explore less, and move the weights less, as time goes on.
     holding    One puff of an engine changes so little that the actions' Qs differ by less than the
-               network's error, but a burn is easy to tell from a coast. So the lander keeps each
-               action up for a few steps. A transition is then one decision, however long it lasts.
-
-    spread     the standard deviation
+               network's error, but a burn is easy to tell from a coast. So the lander trains with
+               each action held for a few steps. A transition is then one decision, however long.
 
 Double DQN and prioritized replay are here too, switched off. docs/results.md shows what each idea
 is worth.
@@ -34,14 +32,11 @@ from replay import NStep, PrioritizedReplay, Replay, Transition
 
 MEASURE_EVERY = 100  # transitions: often enough to keep up, and seldom enough to cost nothing
 TYPICAL_RETURN = 6  # the size that returns are scaled to: a few times a new network's outputs
-SPREADS = 1.5  # of an input make one unit, so most inputs fall where the activation still bends
-SPAN_UNITS = 3  # and its whole range makes at most this many, or a rare 1 among 0s would be huge
 
 
 @dataclass
 class Settings(lander.Settings):
     steps: int = 100_000
-    epsilon_decay: float = 1.0  # below 1, chapter 4's decay replaces the plunge and the glide
     activation: str = "softsign"  # it is bounded, so Qs are slow to run away
     lr: float = 0.002
     buffer_size: int = 50_000
@@ -53,12 +48,13 @@ class Settings(lander.Settings):
     input_scale: tuple[float, ...] = (1.0,)  # then multiplies all inputs, or each
     reward_scale: float | None = None  # multiplies rewards for learning; measured unless given
     n_step: int = 3  # transitions joined into one
-    longest_roam: int = 100  # the most times in a row that a random action is kept up
+    longest_roam: int = 100  # the most times in a row that a random action is repeated
     exploration: float = 0.1  # the fraction of the run in which epsilon plunges from 1
-    epsilon_glide: float = 0.1  # where its slow glide to 0, over the whole run, starts
+    epsilon_glide: float = 0.1  # where its slow glide down, over the whole run, starts
+    epsilon_decay: float = 1.0  # below 1, it replaces the plunge and the glide, as in chapter 4
     lr_decay: float = 0.99  # the fraction of lr that is gone by the end of the run
-    hold: int = 1  # steps for which each action is kept up
-    hold_in_play: bool = True  # whether it is kept up outside training too
+    hold: int = 1  # steps for which each action is held
+    hold_in_play: bool = True  # whether it is held outside training too
     double: bool = False  # Double DQN: one network picks the next action, the other values it
     prioritized: bool = False  # replay surprising transitions more often
     importance: bool = True  # correct the bias of prioritized replay with weights
@@ -74,8 +70,8 @@ class Tuned(lander.Agent):
         self.target_network.layers.insert(0, self.rescale)
         self.inputs = Gauge(self.n_inputs)
         self.unmeasured: list[tuple[Array, float]] = []  # states, each with its running return
-        batches_in_replay = settings.buffer_size // MEASURE_EVERY + 1
-        self.squared_returns: deque[float] = deque(maxlen=batches_in_replay)  # a mean for each
+        measurements_kept = settings.buffer_size // MEASURE_EVERY + 1
+        self.squared_returns: deque[float] = deque(maxlen=measurements_kept)  # a mean for each
         self.reward_scale, self.running_return = settings.reward_scale or 1.0, 0.0
         self.n_step = NStep(settings.n_step)
         self.action, self.roams_left = 0, 0  # the latest action, and how often it is to be repeated
@@ -96,7 +92,7 @@ class Tuned(lander.Agent):
     # --- Scaling ----------------------------------------------------------------------------------
 
     def note(self, transition: Transition) -> None:
-        """A return is not known until later, but the rewards so far, discounted, are as large."""
+        """We need only the size of a return, and a fading sum of past rewards has about that."""
         self.running_return *= self.settings.gamma**self.held
         self.running_return += transition.reward
         self.unmeasured.append((transition.state, self.running_return))
@@ -140,7 +136,7 @@ class Tuned(lander.Agent):
         return self.action
 
     def explore(self) -> Any:
-        """While epsilon plunges, keep a random action up n times, with a chance of 0.6 / n^2.
+        """While epsilon plunges, take a random action n times, with a chance of 0.6 / n^2.
 
         That is Zipf's law: most roams are short, and a few go a long way (Dabney et al., 2021).
         """
@@ -180,22 +176,9 @@ class Tuned(lander.Agent):
     # --- Holding ----------------------------------------------------------------------------------
 
     def view(self, env: Env) -> Env:
+        """The loop steps a `Hold`, below, and so never knows."""
         self.end_joining()  # an earlier loop may have stopped in mid-episode
         return Hold(super().view(env), self) if self.settings.hold > 1 else super().view(env)
-
-    def policy(self) -> Policy:
-        """With `hold_in_play`, choose anew only when the hold is up or the action is illegal."""
-        choose, action, steps_left = super().policy(), 0, 0
-        first_action = getattr(self.action_space, "start", 0)
-
-        def pilot(observation: Any, info: Any = None) -> Any:
-            nonlocal action, steps_left
-            if steps_left == 0 or (self.masked and not info["action_mask"][action - first_action]):
-                action, steps_left = choose(observation, info), self.settings.hold
-            steps_left -= 1
-            return action
-
-        return pilot if self.settings.hold_in_play else choose
 
     # --- Switched off: Double DQN and prioritized replay ------------------------------------------
 
@@ -220,12 +203,28 @@ class Tuned(lander.Agent):
         loss = nn.LOSSES[self.settings.loss]
         return loss(predictions, targets, weights if self.settings.importance else 1)
 
+    # --- Holding outside training, which you can skip ---------------------------------------------
+
+    def policy(self) -> Policy:
+        """With `hold_in_play`, choose anew only when the hold is up or the action is illegal."""
+        choose, action, steps_left = super().policy(), 0, 0
+        first_action = getattr(self.action_space, "start", 0)
+
+        def pilot(observation: Any, info: Any = None) -> Any:
+            nonlocal action, steps_left
+            if steps_left == 0 or (self.masked and not info["action_mask"][action - first_action]):
+                action, steps_left = choose(observation, info), self.settings.hold
+            steps_left -= 1
+            return action
+
+        return pilot if self.settings.hold_in_play else choose
+
 
 # With these settings, Tuned is exactly lander.Agent: they are `--preset plain`.
 OFF: Any = dict(normalize=False, reward_scale=1.0, n_step=1, longest_roam=1, lr_decay=0.0)
 PLAIN = Settings(**asdict(lander.Settings()), **OFF)
 
-# The lander's own numbers. No other task has any.
+# `python lander.py` lays these over `Settings()` for the lander. No other task has its own.
 LANDER: dict[str, Any] = {
     "hold": 4,
     "hold_in_play": False,  # an expert that may change its mind at every step crashes less
@@ -243,7 +242,7 @@ def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: A
     """Double DQN (van Hasselt et al., 2016): one network picks the action, the other values it.
 
     The largest of several noisy guesses is usually too large, and DQN's max passes that error on.
-    A second network is unlikely to share the lucky error. Here it picks 6 where max would take 10:
+    A second network is less likely to share the luck. Here it picks 6 where max would take 10:
 
     >>> next_q, chooser_q = np.array([[6.0, 10.0]]), np.array([[8.0, 7.0]])
     >>> double_td_target(np.array([-1.0]), np.array([0.5]), next_q, chooser_q)
@@ -278,11 +277,15 @@ class Hold(gym.Wrapper[Any, Any, Any, Any]):
         return state, total, terminated, truncated, info
 
 
+SPREAD_UNIT = 1.5  # an input is counted in units of this many standard deviations,
+SPAN_UNIT = 1 / 3  # or of this much of its range if that is more, lest a rare 1 among 0s be huge
+
+
 class Rescale:
     """A first layer that learns nothing: it brings each input to a mean of 0 and a useful size.
 
     >>> layer, gauge = Rescale(n_inputs=2, scale=(1,)), Gauge(2)
-    >>> gauge.add(np.array([[100.0, 7], [300, 7]]))   # the first has a spread of 100
+    >>> gauge.add(np.array([[100.0, 7], [300, 7]]))   # the first has a standard deviation of 100
     >>> layer.fit(gauge, scale=(1,))
     >>> layer.forward(np.array([350, 7])).round(2)   # (350 - 200) / (1.5 * 100); a constant is 0
     array([1., 0.])
@@ -294,7 +297,7 @@ class Rescale:
 
     def fit(self, gauge: "Gauge", scale: tuple[float, ...]) -> None:
         span = gauge.high - gauge.low
-        unit = np.maximum(SPREADS * np.sqrt(gauge.variance), span / SPAN_UNITS)
+        unit = np.maximum(SPREAD_UNIT * np.sqrt(gauge.variance), SPAN_UNIT * span)
         self.centre[:], self.scale[:] = gauge.mean, scale / np.where(span > 0, unit, np.inf)
 
     def forward(self, x: Array) -> Array:
@@ -304,13 +307,16 @@ class Rescale:
         return d_y * self.scale
 
 
+# --- Bookkeeping, which you can skip --------------------------------------------------------------
+
+
 class Gauge:
     """Measures each column of all the rows that it is shown, without keeping them.
 
     >>> gauge = Gauge(columns=1)
     >>> gauge.add(np.array([[1.0], [3], [5]]))
     >>> gauge.add(np.array([[7.0]]))
-    >>> gauge.mean, gauge.variance   # the spread squared: (9 + 1 + 1 + 9) / 4
+    >>> gauge.mean, gauge.variance   # (9 + 1 + 1 + 9) / 4
     (array([4.]), array([5.]))
     """
 

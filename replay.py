@@ -93,7 +93,10 @@ def join(first: Transition, second: Transition) -> Transition:
 
 
 class NStep:
-    """Holds each transition back until it can be joined with the n - 1 that follow it."""
+    """Holds each transition back until it can be joined with the n - 1 that follow it.
+
+    With n = 3, the steps a b c d come out as abc and bcd, and then at the end as cd and d.
+    """
 
     def __init__(self, n: int) -> None:
         self.n = n

@@ -67,7 +67,7 @@ def greedy(row: dict[Hashable, float]) -> Hashable:
 
 def update(row: dict[Hashable, float], action: Hashable, target: float, alpha: float) -> None:
     """Move the action's Q, in place, the fraction `alpha` of the way to the target."""
-    row[action] += alpha * (target - row[action])
+    row[action] += alpha * (target - row[action])  # the bracket is the TD error
 
 
 def learn_episode(
@@ -75,7 +75,7 @@ def learn_episode(
 ) -> list[float]:
     """Q-learning: act, see what happens, and move Q toward the TD target. Returns the rewards.
 
-    Here the random pick is left, which is the goal. Its Q goes half of the way from 0 to -1:
+    A blank row picks at random: here left, the goal. Its Q goes half of the way from 0 to -1:
 
     >>> q = BlankTable(world := MazeWorld("GS."))
     >>> learn_episode(world, q, gamma=1, alpha=0.5, epsilon=0, rng=random.Random(1)), q
@@ -143,28 +143,6 @@ class BlankTable(Table):
         return self.setdefault(state, dict.fromkeys(self.world.actions(state), 0.0))
 
 
-def plan(state: Any, reward: Any, chance: Any, gamma: float, settled: Any = np.allclose) -> Any:
-    """Value iteration: whoever knows the rules can compute Q without taking a step.
-
-    Q-learning averages the target over the outcomes that happen to occur; a sweep here takes the
-    exact average. The rules list every choice, an action in a state: choice i is made in state[i],
-    pays reward[i] on average, and leads to state j with chance[i, j], or else ends the episode.
-
-    >>> chance = np.array([[0, 0.0],   # in state 0, quit: it pays 1
-    ...                    [0, 0.5],   # in state 0, bet: it pays 0, and half the time we go on
-    ...                    [0, 0.0]])  # in state 1, collect: it pays 10
-    >>> plan(state=[0, 0, 1], reward=[1, 0, 10], chance=chance, gamma=0.8).tolist()
-    [1.0, 4.0, 10.0]
-    """
-    values = np.zeros(np.max(state) + 1)
-    while True:
-        q = td_target(reward, gamma, chance @ values)  # `@` averages over the next states
-        old_values, values = values, np.full_like(values, -np.inf)
-        np.maximum.at(values, state, q)  # each state takes the highest Q of its choices
-        if settled(old_values, values):
-            return q
-
-
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 MAZE = """
 ###########
@@ -206,6 +184,30 @@ class MazeWorld(World):
         return self.state, self.rewards[mark], mark in "GX", self.clock >= self.time_limit
 
 
+def plan(state: Any, reward: Any, chance: Any, gamma: float, settled: Any = np.allclose) -> Any:
+    """Value iteration: whoever knows the rules can compute Q without taking a step.
+
+    Q-learning averages the target over the outcomes that happen to occur; each round here takes
+    the exact average, until the values have `settled`. DQN will not need this, but it checks us.
+
+    The rules list every choice, an action in a state: choice i is made in state[i], pays reward[i]
+    on average, and leads to state j with chance[i, j], or else ends the episode. Each gets a Q:
+
+    >>> chance = np.array([[0, 0.0],   # in state 0, quit: it pays 1
+    ...                    [0, 0.5],   # in state 0, bet: it pays 0, and half the time we go on
+    ...                    [0, 0.0]])  # in state 1, collect: it pays 10
+    >>> plan(state=[0, 0, 1], reward=[1, 0, 10], chance=chance, gamma=0.8).tolist()
+    [1.0, 4.0, 10.0]
+    """
+    values = np.zeros(np.max(state) + 1)
+    while True:
+        q = td_target(reward, gamma, chance @ values)  # `@` averages over the next states
+        old_values, values = values, np.full_like(values, -np.inf)
+        np.maximum.at(values, state, q)  # each state takes the highest Q of its choices
+        if settled(old_values, values):
+            return q
+
+
 def why_not_the_lander(bins: int = 20) -> str:
     """Chapter 4 lands a spacecraft. Round its state coarsely, and a soft touchdown shares its row
     with a crash. Round it finely, and almost every state is new. We need a function that gives
@@ -219,8 +221,11 @@ def why_not_the_lander(bins: int = 20) -> str:
     )
 
 
+# --- That was the lesson. The rest leads to the tools of docs/tabular.md --------------------------
+
+
 def value_iteration(rows: Iterable[Any], gamma: float) -> Table:
-    """`plan` for your own rows. From here on are the tools of docs/tabular.md, and no lesson."""
+    """`plan` for your own rows."""
     from plumbing.tabular.planning import Model
 
     return (rows if isinstance(rows, Model) else Model(rows)).solve(gamma)
