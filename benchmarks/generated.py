@@ -57,8 +57,8 @@ def web(rng: np.random.Generator, size: int) -> Rules:
         usual, surprise = rng.normal(), rng.choice([0, 0, -1, 1]) * rng.uniform(20, 60)
         usual -= np.sign(surprise)  # so the median misleads
         first, second, third = rng.integers(size, size=3).tolist()
-        chances = {(first, False): 0.65, (second, False): 0.2, (third, True): 0.1}
-        common = [Outcome(usual, *where, chance) for where, chance in chances.items()]
+        common = [Outcome(usual, first, False, 0.65), Outcome(usual, second, False, 0.2)]
+        common.append(Outcome(usual, third, True, 0.1))
         return [*common, Outcome(usual + surprise, third, False, 0.05)]
 
     return {s: {a: outcomes() for a in range(4)} for s in range(size)}
