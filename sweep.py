@@ -22,8 +22,10 @@ from dataclasses import asdict
 from itertools import product
 from multiprocessing.connection import wait
 from pathlib import Path
+from pprint import pformat
 from statistics import fmean, median
 from typing import Any
+from unittest.mock import patch
 
 import cloudpickle  # type: ignore[import-untyped]
 import gymnasium as gym
@@ -37,6 +39,7 @@ from plumbing.errors import InputError, check_range
 from plumbing.files import write_csv
 
 MAX_RUNS = 10_000
+THREADS = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 Changes = Mapping[str, Any]
 
 
@@ -56,36 +59,42 @@ def sweep(
     such as [{"lr": 0.001, "tau": 0.1}, {"double": True}]. `fixed` settings apply to all.
     """
     check_range("jobs", jobs, 1, 1000)
-    if not resume and any(Path(out).glob("*/seed-*/checkpoint.npz")):
+    if not resume and any(Path(out).glob("*/seed-*/[!.]*")):
         raise InputError(f"{out} already has runs. Choose another --out, or go on with --resume.")
-    first, work, variants, baseline = fixed.pop("seed", 0), {}, Result(), Result()
+    first = fixed.pop("seed", 0)
+    variants: dict[str, Changes] = {}  # by the name of each one's folder
+    panels: dict[str, list[str]] = {}  # the folders to draw under each title
+    work: dict[Path, bytes] = {}
+    baseline: Changes = {}
     for changes in variants_of(vary, seeds, one_at_a_time):
-        request = {**fixed, **changes}
-        for key in [key for key in changes if key.startswith("env_arg.")]:
-            request["env_args"] = {**request.get("env_args", {}), key[8:]: request.pop(key)}
-        check_copy(request.get("env"))
+        request = request_for({**fixed, **changes})
         plan, agent, env = plans.prepare(**request, seed=first)  # refuse before anything trains
         env.close()
-        wanted, name = asdict(plan) | asdict(agent.settings), label(changes)
+        wanted = asdict(plan) | asdict(agent.settings)
         if one_at_a_time and wanted == baseline:
             continue
-        baseline, folder = baseline or wanted, re.sub(r"[^\w=.+-]+", "_", name)
+        baseline = baseline or wanted
+        folder = re.sub(r"[^\w=.+-]+", "_", label(changes))
         if folder in variants:
-            raise InputError(f"two variants are both called {name}. Rename one, or leave it out.")
-        names = [f"seed-{seed}" for seed in range(first, first + seeds)]
-        usual = {key: baseline.get(key, "as given") for key in changes if one_at_a_time}
-        panel = "default: " + label(usual) if usual else None
-        variants[folder] = {"changes": changes, "label": name, "runs": names, "panel": panel}
-        for seed, run in enumerate(names, first):
-            check_same(Path(out, folder, run), wanted)
-            work[Path(out, folder, run)] = cloudpickle.dumps(request | {"seed": seed})
+            raise InputError(f"two variants are both called {folder}. Rename one, or leave it out.")
+        variants[folder] = changes
+        if one_at_a_time and changes:
+            usual = {name: baseline.get(name, "as given") for name in changes}
+            panels.setdefault(f"default: {label(usual)}", ["default"]).append(folder)
+        for seed in range(first, first + seeds):
+            run = Path(out, folder, f"seed-{seed}")
+            check_same(run, wanted)
+            work[run] = cloudpickle.dumps(request | {"seed": seed})
 
     results = run_all(work, executor, jobs)
-    groups = [[results[Path(out, f, run)] for run in v["runs"]] for f, v in variants.items()]
-    rows = [row(v["changes"], g, groups[0]) for v, g in zip(variants.values(), groups, strict=True)]
+    names = [f"seed-{seed}" for seed in range(first, first + seeds)]
+    groups = {folder: [results[Path(out, folder, name)] for name in names] for folder in variants}
+    reference = next(iter(groups.values()))
+    rows = [row(changes, groups[folder], reference) for folder, changes in variants.items()]
     columns = list(dict.fromkeys(name for row in rows for name in row))
     write_csv(Path(out, "summary.csv"), columns, ([r.get(c) for c in columns] for r in rows))
-    storage.save_json(Path(out, "sweep.json"), variants)
+    labels = {folder: label(changes) for folder, changes in variants.items()}
+    storage.save_json(Path(out, "sweep.json"), {"runs": names, "labels": labels, "panels": panels})
     print(table(rows))
     if errors.installed("matplotlib"):
         command.draw(Path(out))
@@ -101,22 +110,31 @@ def variants_of(vary: Any, seeds: int, one_at_a_time: bool) -> list[Changes]:
         vary = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     if any("seed" in changes for changes in vary):
         raise InputError("the seed is no setting to vary. Use --seeds, and --seed for the first.")
-    return [changes for i, changes in enumerate(vary) if changes not in vary[:i]]
+    return list(vary)
+
+
+def request_for(values: Changes) -> dict[str, Any]:
+    """The arguments of `lander.run`, in which each `env_arg.NAME` goes into `env_args`."""
+    request = {name: value for name, value in values.items() if not name.startswith("env_arg.")}
+    args = {name.removeprefix("env_arg."): values[name] for name in values if name not in request}
+    if isinstance(request.get("env"), gym.Env):
+        check_copy(request["env"])
+    return request | {"env_args": dict(request.get("env_args") or {}) | args}
 
 
 def check_copy(env: Any) -> None:
     """Each run plays its own copy of an object, and Box2D's are copied by making them anew."""
-    for name, value in vars(deepcopy(env).unwrapped).items() if isinstance(env, gym.Env) else ():
+    for name, value in vars(deepcopy(env).unwrapped).items():
         if isinstance(value, int | float) and repr(getattr(env.unwrapped, name)) != repr(value):
             raise InputError(f"a copy of the environment loses its {name}. Give a function.")
 
 
 def check_same(run: Path, wanted: Changes) -> None:
     """A run with other settings is never reused, replaced or averaged in."""
-    if (run / "checkpoint.npz").exists():
+    if (run / "checkpoint.npz").exists() or (run / "result.json").exists():
         saved = storage.Saved(run)
         for name, value in (asdict(saved.plan) | saved.settings).items():
-            then, now = (repr(spelled(name, v)) for v in (value, wanted.get(name)))
+            then, now = (pformat(spelled(name, v)) for v in (value, wanted.get(name)))
             if then != now and name not in ("seed", "test_seed"):
                 raise InputError(f"{run} was run with {name} {then}, not {now}. Use another --out.")
 
@@ -138,9 +156,9 @@ def row(changes: Changes, results: Sequence[Result], first: Sequence[Result]) ->
     for weights in ("test", "last"):
         mean, half = map(float, interval([result[f"{weights}_mean"] for result in results]))
         figures |= {f"{weights}_mean": mean, f"{weights}_ci95": None if math.isnan(half) else half}
-    counted = {"solved": "solved_steps", "solved_in_training": "solved_episode"}
-    for count, key in (counted | {"diverged": "diverged"}).items():
-        figures[count] = sum(bool(result.get(key)) for result in results)
+    figures["solved"] = sum(bool(result["solved_steps"]) for result in results)
+    figures["solved_in_training"] = sum(bool(result.get("solved_episode")) for result in results)
+    figures["diverged"] = sum(result["diverged"] for result in results)
     for key in ("solved_steps", "solved_seconds", "solved_episode"):
         known = [result[key] for result in results if result.get(key)]
         figures[key] = median(known) if known else None
@@ -152,14 +170,17 @@ def row(changes: Changes, results: Sequence[Result], first: Sequence[Result]) ->
 
 
 def table(rows: Sequence[Result]) -> str:
-    lines = [["setting", "best weights", "last weights", "solved (at episode)"]]
-    lines[0] += ["greedy play passes (at step)", "diverged", "vs first"]
+    def share(seeds: int, solved: int, at: float) -> str:
+        return f"{solved}/{seeds} ({at:,.0f})" if solved else f"0/{seeds}"
+
+    header = ["setting", "best weights", "last weights", "solved (at episode)"]
+    lines = [[*header, "greedy play passes (at step)", "diverged", "vs first"]]
     for r in rows:
-        scores = [with_interval(r[f"{w}_mean"], r[f"{w}_ci95"]) for w in ("test", "last")]
-        pairs = (r["solved_in_training"], r["solved_episode"]), (r["solved"], r["solved_steps"])
-        solved = [f"{n}/{r['seeds']}" + (f" ({at:,.0f})" if n else "") for n, at in pairs]
-        ends = str(r["diverged"]), r["against_first"] or "-"
-        lines.append([r["setting"], *scores, *solved, *ends])
+        line = [r["setting"]]
+        line += [with_interval(r[f"{w}_mean"], r[f"{w}_ci95"]) for w in ("test", "last")]
+        line.append(share(r["seeds"], r["solved_in_training"], r["solved_episode"]))
+        line.append(share(r["seeds"], r["solved"], r["solved_steps"]))
+        lines.append([*line, str(r["diverged"]), r["against_first"] or "-"])
     return aligned(lines)
 
 
@@ -170,7 +191,8 @@ def run_all(work: Mapping[Path, bytes], executor: Any, jobs: int | None) -> dict
     with nullcontext(executor) if executor else workers(jobs) as pool:
         futures = {pool.submit(train, f.absolute(), work[f]): f for f in work if f not in results}
         for future in as_completed(futures):
-            result = results[folder := futures[future]] = future.result()
+            folder = futures[future]
+            results[folder] = result = future.result()
             name = f"{len(results)}/{len(work)}  {folder.parent.name} {folder.name}"
             progress.show(len(results), f"{name}: {rounded(result['test_mean'])}")
     progress.say("")
@@ -203,13 +225,12 @@ def begin_worker(lifeline: Any) -> None:
 def workers(jobs: int | None) -> Iterator[Executor]:
     """A process for each core that we may use, each with one thread for matrix products."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    before, context = os.environ.copy(), multiprocessing.get_context("spawn")
-    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[name] = "1"  # read when NumPy loads, which a spawned process does anew
+    context = multiprocessing.get_context("spawn")  # so NumPy loads anew, and reads THREADS
     lifeline, our_end = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(jobs or cores, context, begin_worker, (lifeline,))
     try:
-        yield pool
+        with patch.dict(os.environ, dict.fromkeys(THREADS, "1")):
+            yield pool
         pool.shutdown()
     except BrokenExecutor as error:
         causes = "it was killed, ran out of memory, or its script has no __main__ guard"
@@ -217,18 +238,20 @@ def workers(jobs: int | None) -> Iterator[Executor]:
     finally:
         our_end.close()
         pool.shutdown(cancel_futures=True)
-        os.environ.clear()
-        os.environ.update(before)
 
 
 def variation(text: str, types: dict[str, Any]) -> tuple[str, list[Any]]:
     """
     >>> variation("hidden=32x32,64", {"hidden": tuple[int, ...]})
     ('hidden', [(32, 32), (64,)])
+    >>> variation("env-arg.goal=(6,9),(1,2)", {})
+    ('env_arg.goal', [(6, 9), (1, 2)])
     """
     name, _, values = text.partition("=")
     name = name.strip().lstrip("-").replace("-", "_")
     name = "lr" if name == "alpha" and name not in types else name
+    if isinstance(literals := errors.literal(f"[{values}]"), list) and name not in types:
+        return name, literals  # whose brackets may have commas inside
     how, words = command.options(types.get(name)), [word.strip() for word in values.split(",")]
     read = how["type"] if how.get("type") in (command.whole_number, str) else errors.literal
     try:
@@ -249,7 +272,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--resume", action="store_true", help="keep the runs in DIR, and go on")
     add("--jobs", type=int, metavar="N", help="runs at once (one for each core that we may use)")
     types = command.add_settings(parser, argv)
-    given, grid = command.parse(parser, argv), dict[str, list[Any]]()
+    given, grid = vars(parser.parse_args(argv)), dict[str, list[Any]]()
     for name, values in (variation(text, types) for text in given.pop("vary")):
         grid.setdefault(name, []).extend(values)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # and so wait for the workers to save

@@ -1,5 +1,6 @@
 """Running means, and confidence intervals across seeds."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,12 @@ def first_to_reach(returns: ArrayLike, threshold: float | None) -> int | None:
     >>> first_to_reach([0] * 100 + [10] * 100, 2), first_to_reach([10] * 99, 2)
     (120, None)
     """
-    hits = np.flatnonzero(
-        running_mean(returns)[99:] >= (np.inf if threshold is None else threshold)
-    )
+    goal = np.inf if threshold is None else threshold
+    hits = np.flatnonzero(running_mean(returns)[99:] >= goal)
     return int(hits[0]) + 100 if len(hits) else None
 
 
+@cache
 def student_t(degrees: float) -> float:
     """The 97.5th percentile of Student's t, by integrating its density in t = sqrt(n) tan(angle).
 
@@ -76,7 +77,9 @@ def rounded(score: float, beside: float = 0) -> str:
     ('278.5', '0.67', '4.2', '-4e-05')
     """
     size = max(abs(score), abs(beside))
-    return f"{score:.1f}" if size >= 10 else f"{score:.2g}" if 0 < size < 0.1 else f"{score:.2f}"
+    if 0 < size < 0.1:
+        return f"{score:.2g}"
+    return f"{score:.1f}" if size >= 10 else f"{score:.2f}"
 
 
 def with_interval(mean: float, half: float | None) -> str:

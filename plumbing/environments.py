@@ -2,14 +2,13 @@
 
 import importlib
 import inspect
-import math
 import random
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from math import isfinite, prod
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
 
-from plumbing.errors import InputError
+from plumbing.errors import InputError, packages_in
 
 Env = gym.Env[Any, Any]
 STEP_CAP = 10_000  # for an environment with no time limit, where a bad policy would never finish
@@ -41,6 +40,8 @@ def imported(name: Any) -> Any:
     try:
         return getattr(importlib.import_module(module.strip(".") or "?"), thing, name)
     except ModuleNotFoundError as error:
+        if packages_in(error)[-1] != "plumbing":  # the module is there, but one of its imports not
+            raise
         raise InputError(f"{name}: {error}. For Thing in mine.py, write mine:Thing.") from None
 
 
@@ -62,9 +63,10 @@ def refusing(name: str, remedy: str) -> Iterator[None]:
             warnings.simplefilter("ignore")  # what would do harm is refused, in `check`
             yield
     except Exception as error:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        raiser = frame.f_globals.get("__name__", "").partition(".")[0]
-        if isinstance(error, InputError) or raiser not in ("gymnasium", "plumbing"):
+        # `gym.make` hides a TypeError from the environment's own code behind one of its own.
+        original = error.__context__ if isinstance(error, TypeError) else None
+        culprit = packages_in(original or error)[-1]
+        if isinstance(error, InputError) or culprit not in ("gymnasium", "plumbing"):
             raise
         cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
         if "gymnasium[box2d]" in cause:  # which has no wheel on some systems
@@ -100,7 +102,8 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
             self.cap = None if env.has_wrapper_attr("_max_episode_steps") else STEP_CAP
             super().__init__(wrappers.TimeLimit(env, self.cap) if self.cap else env)
             self.action_space = env.action_space  # or each look would go through every wrapper
-            observation, info = (probe := wrappers.PassiveEnvChecker(self.env)).reset(seed=0)
+            probe = wrappers.PassiveEnvChecker(self.env)
+            observation, info = probe.reset(seed=0)
             self.masked, self.fits = "action_mask" in info, test_for(env.observation_space)
             self.check(observation, 0.0, False, info)
             self.action_space.seed(0)
@@ -126,11 +129,16 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
 
     def check(self, observation: Any, reward: Any, terminated: bool, info: Any) -> float:
         """Returns the reward as a plain number."""
-        if not isinstance(reward, NUMBER) and np.size(reward) == 1:
-            reward = np.asarray(reward, float).item()
-        if not (isinstance(reward, NUMBER) and math.isfinite(reward)):
+        if not isinstance(reward, NUMBER):
+            with suppress(TypeError, ValueError):  # it may be an array of one number
+                reward = np.asarray(reward, float).item()
+        try:
+            fits = self.fits(observation)
+        except (TypeError, ValueError, LookupError):  # such as None, or a part that is missing
+            fits = False
+        if not (isinstance(reward, NUMBER) and isfinite(reward)):
             fault = f"the reward {reward}, not one finite number"
-        elif not self.fits(observation):
+        elif not fits:
             fault = f"the observation {observation!r:.200}, not finite or outside its space, "
             fault += f"{self.observation_space!r:.200}"
         elif (self.masked or "action_mask" in info) and not (terminated or self.has_mask(info)):
@@ -168,13 +176,15 @@ def test_for(space: Any) -> Callable[[Any], Any]:
     """Like `x in space`, but quick, and the bounds of a Box are often loose and do not matter."""
     match space:
         case spaces.Box() | spaces.MultiBinary():
-            size = math.prod(space.shape)
-            return lambda x: np.asarray(x).size == size and math.isfinite(np.vdot(x, x))
+            size = prod(space.shape)
+            return lambda x: (  # a sum of squares is the quicker test, but it can overflow
+                np.asarray(x).size == size and (isfinite(np.vdot(x, x)) or np.isfinite(x).all())
+            )
         case spaces.Discrete():
             choices = range(space.start, space.start + space.n)
             return lambda x: x in choices if type(x) is int else x in space
         case spaces.Tuple() | spaces.Dict():
-            keys = range(len(space)) if isinstance(space, spaces.Tuple) else space.keys()
+            keys: Any = range(len(space)) if isinstance(space, spaces.Tuple) else space.keys()
             tests = {key: test_for(space[key]) for key in keys}
             return lambda x: len(x) >= len(tests) and all(tests[key](x[key]) for key in tests)
     return lambda x: not isinstance(space, spaces.MultiDiscrete) or x in space
@@ -186,8 +196,8 @@ def random_action(space: Any, info: Mapping[str, Any]) -> Any:
 
 def threshold_of(env: Any) -> float | None:
     """A wrapper that may change the rewards voids the threshold of the environment beneath it."""
-    if (own := getattr(env, "reward_threshold", None)) is not None:
-        return float(own)
-    if isinstance(env, gym.Wrapper):
+    own = getattr(env, "reward_threshold", None)
+    if own is None and isinstance(env, gym.Wrapper):
         return threshold_of(env.env) if isinstance(env, KEEP_REWARDS) else None
-    return getattr(env.spec, "reward_threshold", None)
+    goal = getattr(env.spec, "reward_threshold", None) if own is None else own
+    return None if goal is None else np.asarray(goal).item()  # NumPy's numbers are not JSON's

@@ -9,10 +9,13 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from typing import NoReturn
+
+LIBRARIES = {*sys.stdlib_module_names, "numpy", "matplotlib", "PIL"}
 
 
 class InputError(ValueError):
@@ -26,22 +29,34 @@ def one_line_errors() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the console lacks
     try:
         yield
-    except InputError as error:
+    except (InputError, argparse.ArgumentError) as error:
         sys.exit("error: " + " ".join(str(error).split()))
-    except BrokenPipeError:  # the output went to a reader that has seen enough, such as `head`
-        sys.stdout = None
-        sys.exit(1)
     except OSError as error:
-        if not error.filename:  # not about a file, so from the user's own code
+        _, *packages = packages_in(error)  # the first is this function's
+        if "plumbing" in packages and packages[-1] != "plumbing":  # it called the user's code
             raise
-        sys.exit(
-            f"error: {error.filename}: {error.strerror}. "
-            "Check the path, its permissions and the free disk space."
-        )
+        if isinstance(error, BrokenPipeError):  # a reader, such as `head`, has seen enough
+            sys.stdout = None
+            sys.exit(1)
+        if not error.filename:
+            raise
+        remedy = "Check the path, its permissions and the free disk space."
+        sys.exit(f"error: {error.filename}: {error.strerror}. {remedy}")
     except MemoryError:
         sys.exit("error: out of memory. Use a smaller buffer, network or file.")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def packages_in(error: BaseException) -> list[str]:
+    """Whose code an error passed through, apart from libraries. The last of them is to blame."""
+    frames = traceback.walk_tb(error.__traceback__)
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
+    return [package for package in packages if package not in LIBRARIES]
+
+
+def note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
 
 
 @contextmanager
@@ -49,16 +64,16 @@ def deferred_interrupts() -> Iterator[list[BaseException]]:
     """Ctrl-C and SIGTERM go into a list, to be raised when no update is half done."""
     stops: list[BaseException] = []
 
-    def note(number: int, _: object) -> None:
+    def defer(number: int, _: object) -> None:
         stops.append(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(143))
-        if number == signal.SIGINT and stops[1:]:  # pressed twice: the user's code may be stuck
+        if number == signal.SIGINT and len(stops) > 1:  # twice: the user's code may be stuck
             raise stops[-1]
 
     with ExitStack() as undo:
         for number in (signal.SIGINT, signal.SIGTERM):
             is_main = threading.current_thread() is threading.main_thread()
             if is_main and signal.getsignal(number) != signal.SIG_IGN:
-                undo.callback(signal.signal, number, signal.signal(number, note))
+                undo.callback(signal.signal, number, signal.signal(number, defer))
         yield stops
 
 
@@ -123,7 +138,9 @@ class Progress:
 
     def due(self, done: float) -> bool:
         waited, tenth = time.monotonic() - self.shown_at, self.total / 10
-        return waited > 0.1 if self.live else done // tenth > self.shown // tenth or waited > 10
+        if self.live:
+            return waited > 0.1
+        return waited > 10 or done // tenth > self.shown // tenth
 
     def show(self, done: float, text: str) -> None:
         self.shown, self.shown_at = done, time.monotonic()
@@ -132,7 +149,9 @@ class Progress:
         self.say(f"{text}  {minutes}:{seconds:02} left", stays=False)
 
     def say(self, text: str, stays: bool = True) -> None:
-        width = shutil.get_terminal_size().columns - 1 if self.live else 0
-        line = text.ljust(width) + "\n" if stays or not width else text[:width].ljust(width) + "\r"
-        if not self.quiet:
-            print(line, end="", flush=True)
+        if self.live and not self.quiet:
+            width = shutil.get_terminal_size().columns - 1
+            line = text if stays else text[:width]
+            print(line.ljust(width), end="\n" if stays else "\r", flush=True)
+        elif not self.quiet:
+            print(text, flush=True)

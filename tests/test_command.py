@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -173,18 +174,9 @@ def test_a_run_can_go_into_the_current_folder_or_through_a_link(command):
     assert Path("notes.txt").read_text() == "mine"
 
 
-def test_a_name_that_the_console_cannot_show_does_no_harm():
-    line = [
-        sys.executable,
-        lander.__file__,
-        "--env",
-        "CartPole-v1",
-        "--steps",
-        "9",
-        "--out",
-        "\u03bb",
-    ]
-    subprocess.run(line, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+def test_a_name_that_the_console_cannot_show_does_no_harm(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    command("--env Corridor-v0 --steps 9 --out \u03bb")
     assert Path("\u03bb/result.json").exists()
 
 

@@ -26,6 +26,12 @@ QUICK = {
 }
 
 
+@pytest.fixture(autouse=True)
+def a_low_cap(monkeypatch):
+    """Or each check of an agent that cannot climb the stairs yet would take 10,000 steps."""
+    monkeypatch.setattr(environments, "STEP_CAP", 100)
+
+
 def by_hand(agent, env, seed):
     policy, (observation, info), score, over = agent.policy(), env.reset(seed=seed), 0, False
     while not over:
@@ -164,6 +170,54 @@ def test_a_rule_is_tested_on_the_episodes_that_a_run_is():
 def test_an_unusable_environment_gets_one_accurate_line(env, message, command):
     with pytest.raises(SystemExit, match=message):
         command(f"--env {env}")
+
+
+@pytest.mark.parametrize(
+    ("reward", "observation", "message"),
+    [({"a": 1, "b": 2}, (0, 0), "not one finite number"), (1, None, "the observation None")],
+)
+def test_a_step_of_the_wrong_type_gets_one_line_too(reward, observation, message):
+    class Odd(awkward.Stairs):
+        observation_space = gym.spaces.Tuple([gym.spaces.Discrete(4)] * 2)
+
+        def show(self):
+            return self.stair, 0
+
+        def step(self, action):
+            self.stair += 1
+            return observation if self.stair > 1 else (0, 0), reward, False, False, {}
+
+    with pytest.raises(InputError, match=message):
+        lander.run(env=Odd)
+
+
+def test_a_large_observation_is_still_finite():
+    fits = environments.test_for(gym.spaces.Box(0, 999, (2,), np.float16))
+    assert fits(np.float16([300, 1]))
+    assert not fits(np.float16([np.inf, 1]))
+
+
+def test_a_registered_numpy_threshold_is_saved_as_a_number(monkeypatch):
+    monkeypatch.setattr(gym.spec("Corridor-v0"), "reward_threshold", np.float32(1))
+    lander.run("run", env="Corridor-v0", steps=1, quiet=True)
+    assert storage.load_result("run")["threshold"] == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        (ModuleNotFoundError, "import a_package_that_is_not_installed"),
+        (FileNotFoundError, "open('prices.csv')"),
+        (BrokenPipeError, "raise BrokenPipeError"),
+        (TypeError, "import gymnasium; gymnasium.register('Faulty-v0', lambda: len(3))"),
+    ],
+)
+def test_the_users_own_error_is_not_mistaken_for_bad_input(error, code, command, monkeypatch):
+    name = f"faulty_{error.__name__}"
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path(f"{name}.py").write_text(code)
+    with pytest.raises(error):
+        command(f"--env {name}:Faulty-v0")
 
 
 def test_an_error_in_making_the_users_environment_is_their_own(command):

@@ -51,6 +51,14 @@ def test_extending_a_run_keeps_its_history():
     assert second["seconds"] > first["seconds"]
     with pytest.raises(InputError, match="new total"):
         resume(500)
+    with pytest.raises(InputError, match="type int"):
+        resume(1e3)
+
+
+def test_the_checkpoint_is_all_that_resuming_needs():
+    lander.run("run", quiet=True, **SMALL)
+    Path("run/agent.npz").unlink()
+    assert resume(450)["steps"] == 450
 
 
 @pytest.mark.parametrize(("number", "error"), [(2, KeyboardInterrupt), (15, SystemExit)])
@@ -89,6 +97,7 @@ def test_ctrl_c_works_in_the_middle_of_a_check():
 
 def test_a_reader_that_closes_the_pipe_loses_no_work():
     line = [sys.executable, lander.__file__, "--env", "CartPole-v1", "--out", "run"]
+    line += ["--steps", "5k"]
     with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
@@ -205,7 +214,8 @@ def test_a_steady_agent_of_format_3_keeps_both_networks_and_its_measured_hold():
 
 
 def test_an_environment_that_is_not_quite_repeatable_resumes():
-    lander.run("run", env=awkward.GlobalDice, steps=600, quiet=True)
+    limit = {"max_episode_steps": 20}
+    lander.run("run", env=awkward.GlobalDice, env_args=limit, steps=600, quiet=True)
     assert lander.resume("run", env=awkward.GlobalDice, steps=700, quiet=True)["steps"] == 700
 
 

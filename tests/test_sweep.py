@@ -59,6 +59,14 @@ def test_a_sweep_keeps_finished_runs_only_if_asked_and_if_their_settings_are_the
     assert row["test_ci95"] == pytest.approx(4.3027 * stdev(means) / 3**0.5, rel=1e-3, abs=1e-3)
 
 
+def test_a_result_without_its_checkpoint_is_never_averaged_in():
+    Path("out/default/seed-0").mkdir(parents=True)
+    Path("out/default/seed-0/result.json").write_text('{"test_mean": 1}')
+    for resume, message in (False, "already has runs"), (True, "no checkpoint"):
+        with pytest.raises(InputError, match=message):
+            sweep.sweep([{}], 1, "out", resume=resume, **SMALL)
+
+
 @pytest.mark.parametrize(
     ("vary", "message"),
     [

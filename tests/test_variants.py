@@ -1,11 +1,13 @@
 """An agent of the user's own gets everything that ours does."""
 
+import abc
 import copy
 import enum
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -32,6 +34,12 @@ SMALL = {
     "quiet": True,
 }
 Memory = namedtuple("Memory", Transition._fields)
+Namesake = namedtuple("Transition", "state action next_state reward done")
+
+
+@pytest.fixture(autouse=True)
+def short_tests(monkeypatch):
+    monkeypatch.setattr("plumbing.dqn.playing.TEST_STEPS", 300)
 
 
 class Plain(lander.Agent):
@@ -48,7 +56,7 @@ class WithSoftplus(Tuned):
         return nn.MLP(sizes, self.rng, Softplus)
 
 
-class Gain:
+class Gain(nn.Layer):
     """Its gradient is a new array each time, and its mixing matrix is random but never trained."""
 
     def __init__(self, size, rng):
@@ -63,7 +71,7 @@ class Gain:
         return (d_y * self.gain) @ self.mix.T
 
 
-class WithGain(Tuned):
+class WithGain(Tuned, abc.ABC):
     def make_network(self, sizes):
         network = super().make_network(sizes)
         network.layers.insert(1, Gain(sizes[1], self.rng))
@@ -132,6 +140,14 @@ class Phase(enum.Enum):
     EARLY, LATE = 1, 2
 
 
+@dataclass
+class Stage:
+    number: int
+
+
+FIRST, SECOND, ZEROS = Stage(1), Stage(2), np.zeros(2)
+
+
 def holding(first, later):
     class Holder(Tuned):
         def __init__(self, *arguments):
@@ -152,12 +168,22 @@ def holding(first, later):
         Counter({(0, 1): 2, 7: 1}),
         [np.arange(3, dtype=np.int8)] * 200,
         Memory(1, 2, 3, np.zeros((2, 0)), np.array(True)),
+        Namesake(1, 2, 3, 4, 5),
     ],
 )
 def test_the_listed_types_come_back_exactly(thing):
     kind = holding(dict, lambda _: thing)
     lander.run("run", agent=kind, **SMALL)
     assert repr(storage.Saved("run").agent("last", kind).thing) == repr(thing)
+
+
+def test_a_modules_constants_are_neither_overwritten_nor_lost():
+    kind = holding(lambda: [FIRST, ZEROS, np.frombuffer(bytes(8))], lambda a: a.thing)
+    later = holding(lambda: [], lambda a: [FIRST, np.ones(2), np.ones(1)])
+    lander.run("run", agent=later, **SMALL)
+    stage, ones, one = storage.Saved("run").agent("last", kind).thing
+    assert stage is FIRST
+    assert (ones.sum(), one.sum(), ZEROS.sum()) == (2, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -171,15 +197,18 @@ def test_the_listed_types_come_back_exactly(thing):
         (list, lambda agent: [copy.deepcopy(agent.network)]),
         (list, lambda _: (n for n in range(3))),  # which cannot even be copied
         (lambda: nn.mse, lambda _: nn.huber),
+        (lambda: FIRST, lambda _: SECOND),
+        (lambda: reduce(lambda rest, _: [rest], range(2000), []), lambda agent: agent.thing),
     ],
 )
-def test_anything_else_stops_neither_training_nor_the_test_but_resume_names_it(first, later):
+def test_anything_else_stops_neither_training_nor_test_but_resume_names_it(first, later, capsys):
     kind = holding(first, later)
     result = lander.run("run", agent=kind, **SMALL)
     assert lander.test("run", agent=kind)["test_returns"] == result["test_returns"]
+    assert "agent.thing could not be restored" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"cannot restore agent\.thing .* holds only numbers"):
         lander.resume("run", kind, steps=300)
-    assert Phase.EARLY.value == 1
+    assert Phase.EARLY.value == FIRST.number == 1
 
 
 def test_an_agent_that_reads_the_bounds_of_its_space_has_one_score():
@@ -297,3 +326,16 @@ def test_a_variants_own_default_comes_before_the_landers_and_is_never_ignored():
     Mine.__annotations__["settings"] = Untyped
     with pytest.raises(InputError, match="would be ignored"):
         plans.prepare(Mine)
+
+
+def test_a_variants_own_defaults_need_not_be_values_that_we_know():
+    @dataclass
+    class Unusual(refinements.Settings):
+        clip: float = None
+        activation: str = "softplus"
+
+    class Mine(WithSoftplus):
+        settings: Unusual
+
+    lander.run("run", agent=Mine, **SMALL)
+    assert lander.load("run", Mine).settings.activation == "softplus"

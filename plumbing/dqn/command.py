@@ -5,6 +5,8 @@ import inspect
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -41,7 +43,8 @@ def options(kind: Any) -> dict[str, Any]:
     if get_origin(kind) is tuple:
         return options(get_args(kind)[0]) | {"nargs": "+"}
     readers = {int: (whole_number, "N"), float: (float, "X"), str: (str, "WORD")}
-    return dict(zip(("type", "metavar"), readers.get(kind, (literal, "VALUE")), strict=True))
+    reader, placeholder = readers.get(kind, (literal, "VALUE"))
+    return {"type": reader, "metavar": placeholder}
 
 
 def add_settings(parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
@@ -55,40 +58,43 @@ def add_settings(parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
     add("--until-solved", action="store_true", help="stop once greedy play passes the threshold")
     add("--check-every", help="steps between checks (a tenth of the run)", **options(int))
 
-    scout = Parser(add_help=False, allow_abbrev=False)
-    scout.add_argument("--agent", "--vary", action="append", default=[])
-    texts = [text.removeprefix("agent=") for text in scout.parse_known_args(argv)[0].agent]
-    names = [name.strip() for text in texts if "=" not in text for name in text.split(",")]
-    add, types = parser.add_argument_group("settings").add_argument, dict[str, Any]()
-    for agent in map(plans.agent_class, names or plans.OURS[1:]):
-        kind, source = get_type_hints(agent)["settings"], ""
-        for base in reversed(kind.__mro__):
-            with suppress(OSError, TypeError):  # no source to read
-                source += inspect.getsource(base)
-        comments = dict(re.findall(r"^\s+(\w+):.*  # (.*)", source, re.M))
-        presets = {
-            "lander": plans.defaults(agent, "tuned", True),
-            "plain": plans.defaults(agent, "plain", True),
-        }
+    add = parser.add_argument_group("settings").add_argument
+    types: dict[str, Any] = {}
+    for agent in agents_in(argv):
         for name, hint in plans.kinds(agent).items():
-            usual = getattr(kind(), name)
-            others = [f"; {n} {v[name]}" for n, v in presets.items() if v.get(name, usual) != usual]
-            text = f"{comments.get(name, '')} ({usual}{''.join(others)})".replace("%", "%%")
             if name not in types:
-                add(
-                    "--" + name.replace("_", "-"),
-                    help=text,
-                    **options(types.setdefault(name, hint)),
-                )
+                add("--" + name.replace("_", "-"), help=helps(agent)[name], **options(hint))
+                types[name] = hint
     if "alpha" not in types:
         add("--alpha", dest="lr", help="another name for --lr", **options(float))
     return types | {"agent": str, "env": str, "preset": str, "check_every": int}
 
 
-def parse(parser: Parser, argv: Sequence[str] | None) -> dict[str, Any]:
-    """Only what the user typed. The agent's defaults supply the rest."""
-    given = vars(parser.parse_args(argv))
-    return given | ({"env_args": dict(given["env_args"])} if "env_args" in given else {})
+def agents_in(argv: Sequence[str] | None) -> list[Any]:
+    """A first look at the flags, since the agents decide which others there are."""
+    scout = Parser(add_help=False, allow_abbrev=False)
+    for flag in ("--agent", "--vary"):
+        scout.add_argument(flag, action="append", default=[])
+    found, _ = scout.parse_known_args(argv)
+    varied = [text.removeprefix("agent=") for text in found.vary if text.startswith("agent=")]
+    names = ",".join(found.agent + varied) or "refinements:Tuned"
+    return [plans.agent_class(name.strip()) for name in names.split(",")]
+
+
+@cache
+def helps(agent: Any) -> dict[str, str]:
+    """For each setting, the comment beside it, its default, and those of presets that differ."""
+    kind, code = get_type_hints(agent)["settings"], ""
+    for base in reversed(kind.__mro__):
+        with suppress(OSError, TypeError):  # no source to read
+            code += inspect.getsource(base)
+    comments, texts = dict(re.findall(r"^\s+(\w+):.*  # (.*)", code, re.M)), {}
+    tuned, plain = (plans.defaults(agent, preset, True) for preset in ("tuned", "plain"))
+    for name, usual in asdict(kind()).items():
+        presets = {"lander": tuned.get(name, usual), "plain": plain.get(name, usual)}
+        others = "".join(f"; {n} {value}" for n, value in presets.items() if value != usual)
+        texts[name] = f"{comments.get(name, '')} ({usual}{others})".replace("%", "%%")
+    return texts
 
 
 @one_line_errors()
@@ -103,14 +109,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--y", choices=("return", "length"), help="what --plot compares")
     add("--format", choices=("png", "pdf"), help="what --plot writes")
     add_settings(parser, argv)
-    given = parse(parser, argv)
+    given = vars(parser.parse_args(argv))  # only what was typed: the agent supplies the rest
     mode = next((mode for mode in MODES if mode in given), "")
     folder, *others = given.pop(mode, [None])
-    for name in given.keys() - MODES[mode][1] if mode else given.keys() & {"x", "y", "format"}:
-        flag = name.replace("env_args", "env_arg").replace("_", "-")
-        raise InputError(
-            f"--{flag} does not go with {f'--{mode}' if mode else 'training'}. Leave it out."
-        )
+    idle = given.keys() - MODES[mode][1] if mode else given.keys() & {"x", "y", "format"}
+    if idle:
+        flag = min(idle).replace("env_args", "env_arg").replace("_", "-")
+        task = f"--{mode}" if mode else "training"
+        raise InputError(f"--{flag} does not go with {task}. Leave it out.")
     if mode == "plot":
         print("Drew", *draw(folder, *others, **given))
     elif mode == "test":
@@ -132,26 +138,22 @@ def draw(folder: Path, *others: Path, format: str = "png", **how: Any) -> list[P
 
 def report(result: storage.Result) -> None:
     folder, goal, episode = Path(result["folder"]), result["threshold"], result["solved_episode"]
-    if goal is not None:
-        verdict = (
-            f"Solved at episode {episode:,}, when"
-            if episode
-            else "Not solved in training: never had"
-        )
-        print(f"\n{verdict} the mean of 100 training episodes reached {goal:g}.")
+    if episode:
+        print(f"\nSolved at episode {episode:,}, when the mean of the last 100 reached {goal:g}.")
+    elif goal is not None:
+        print(f"\nNot solved in training: the mean of 100 episodes never reached {goal:g}.")
     print(f"Test of the best agent (step {result['best_steps']:,}):\n  {playing.in_words(result)}")
     if result["best_steps"] != result["steps"]:
         print(f"The last weights (step {result['steps']:,}) score {rounded(result['last_mean'])}.")
-    drawn = installed("matplotlib") and draw(folder)
-    print(
-        f"Saved in {folder}"
-        + (", with figures." if drawn else '. For figures: pip install ".[plot]"')
-    )
+    if installed("matplotlib"):
+        draw(folder)
+        print(f"Saved in {folder}, with figures.")
+    else:
+        print(f'Saved in {folder}. For figures: pip install ".[plot]"')
     if result["diverged"]:
         remedy = "The best agent is kept. Try a lower --lr, --gamma or --tau."
         raise InputError(f"training diverged at step {result['steps']:,}. {remedy}")
-    plan, more = storage.Saved(folder, "agent.npz").plan, max(result["steps"] // 500, 1) * 1000
-    print(
-        f"\nNext:\n  {runs.command_for('--watch' if result['draws'] else '--test', folder, plan)}"
-    )
-    print(f"  {runs.command_for('--resume', folder, plan)} --steps {more}")
+    plan = storage.Saved(folder, "agent.npz").plan
+    look = runs.command_for("--watch" if result["draws"] else "--test", folder, plan)
+    twice = max(result["steps"] // 500, 1) * 1000  # in round thousands
+    print(f"\nNext:\n  {look}\n  {runs.command_for('--resume', folder, plan)} --steps {twice}")

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from plumbing.dqn import plans
-from plumbing.dqn.packing import Packer
+from plumbing.dqn.packing import Packer, packed_best
 from refinements import TYPICAL_RETURN, Tuned
 from replay import PrioritizedReplay
 
@@ -23,9 +23,8 @@ def upgraded(meta: Any, arrays: Any, spaces: Any) -> tuple[Any, Any]:
     meta = from_3(meta, arrays) if meta["format"] == 3 else from_2(meta, arrays, spaces)
     plan = {n: value for n, value in meta["plan"].items() if n not in ("code", "signature")}
     plan["test_seed"] = 2**31 + 100 + 200 * settings["seed"]
-    means = [mean for steps, mean, _ in log.get("checks", ()) if steps == log["best_steps"]]
     kept = ("seconds", "checks", "best_steps", "solved_steps", "solved_seconds")
-    log = {name: log.get(name) for name in kept} | {"best_mean": max(means, default=-np.inf)}
+    log = {name: log.get(name) for name in kept}
     given = Packer().pack([plan, meta["settings"]], "given", inline=True)
     return meta | {"given": given, "log": log}, arrays
 
@@ -76,10 +75,8 @@ def from_2(meta: Any, arrays: Any, spaces: Any) -> Any:
             place[:] = arrays[prefix + name].reshape(place.shape)
 
     fill("best_" if log else "", **policy)
-    packer = Packer([agent.settings, agent.replay, agent.optimiser, *spaces])
-    meta["best"], states = packer.pack(agent, "agent"), np.eye(2, agent.n_inputs)
-    bests = packer.arrays | {"states": states, "qs": agent.values(states)}
-    arrays |= {f"best.{name}": array.copy() for name, array in bests.items()}
+    meta["best"], bests = packed_best(agent, np.eye(2, agent.n_inputs))
+    arrays |= bests
     if log:
         fill("", **policy, adam_mean=agent.optimiser.mean, adam_square=agent.optimiser.square)
         agent.steps, agent.episodes = counters["steps"], counters["episodes"]
@@ -92,7 +89,8 @@ def from_2(meta: Any, arrays: Any, spaces: Any) -> Any:
         if isinstance(replay, PrioritizedReplay):
             replay.tree.set(np.arange(size), arrays["priorities"])
             replay.highest = float(arrays["highest_priority"])
-        meta["last"] = (packer := Packer([agent.settings, *spaces])).pack(agent, "agent")
+        packer = Packer([agent.settings, *spaces])
+        meta["last"] = packer.pack(agent, "agent")
         arrays |= packer.arrays
         arrays["episodes"] = np.pad(arrays["episodes"], [(0, 0), (0, 2)], constant_values=np.nan)
         plan["until_solved"] = log["until_solved"]

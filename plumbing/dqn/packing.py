@@ -16,7 +16,9 @@ import numpy as np
 from nn import Array
 
 CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, deque, dict, Counter)}
+NUMBERS = "?bBhHiIlLqQefd"  # NumPy's codes for the types that JSON can hold exactly
 LIBRARIES = {*sys.stdlib_module_names, "gymnasium", "matplotlib"}
+MAX_DEPTH = 50  # a longer chain, such as a linked list, would overflow Python's stack
 
 
 class LostError(Exception):
@@ -26,8 +28,9 @@ class LostError(Exception):
 def is_plain_object(thing: Any) -> bool:
     """Whether its attributes are all that there is to it."""
     kind: Any = type(thing)
-    is_theirs = kind.__module__.partition(".")[0] in LIBRARIES or hasattr(kind, "__slots__")
-    return kind.__new__ is object.__new__ and not is_theirs
+    is_theirs = kind.__module__.partition(".")[0] in LIBRARIES
+    has_slots = getattr(kind, "__slots__", ()) or not hasattr(thing, "__dict__")
+    return kind.__new__ is object.__new__ and not (is_theirs or has_slots)
 
 
 class Packer:
@@ -41,12 +44,14 @@ class Packer:
         kind = type(thing)
         if thing is None or kind in (bool, int, float, str):
             return thing
-        if isinstance(thing, np.number | np.bool_) and thing.dtype.kind in "biuf":
+        if isinstance(thing, np.generic) and thing.dtype.char in NUMBERS:
             return {"scalar": thing.item(), "dtype": thing.dtype.str}
+        if path.count(".") > MAX_DEPTH:
+            return {"lost": kind.__name__}
         if id(thing) in self.met:
             return self.met[id(thing)][0]
         self.met[id(thing)] = {"same": path}, thing  # kept, so that its id is not used again
-        if kind is np.ndarray and thing.dtype.kind in "biuf":
+        if kind is np.ndarray and thing.dtype.char in NUMBERS:
             node = {"shape": thing.shape, "dtype": thing.dtype.str}
             if inline:
                 return node | {"flat": thing.ravel().tolist()}
@@ -63,6 +68,8 @@ class Packer:
             inline |= len(items) > 100  # an archive is slow with very many small entries
             packed = [self.pack(item, f"{path}.{i}", inline) for i, item in enumerate(items)]
             node = {"class": kind.__name__, "items": packed}
+            if hasattr(thing, "_fields"):
+                node["fields"] = thing._fields
             return node | ({"maxlen": thing.maxlen} if kind is deque else {})
         if callable(thing) and "<" not in getattr(thing, "__qualname__", "<"):
             return {"code": thing.__qualname__}
@@ -72,6 +79,15 @@ class Packer:
         return {"class": kind.__name__, "parts": parts}
 
 
+def packed_best(agent: Any, states: Array) -> tuple[Any, dict[str, Array]]:
+    """All that playing needs, and some states with their Qs, which a reopened agent must repeat."""
+    unneeded = ["settings", "observation_space", "action_space", "replay", "optimiser"]
+    packer = Packer(getattr(agent, name) for name in unneeded)
+    description = packer.pack(agent, "agent")
+    arrays = packer.arrays | {"states": states, "qs": agent.values(states)}
+    return description, {f"best.{name}": array.copy() for name, array in arrays.items()}
+
+
 class Unpacker:
     """An attribute that cannot come back whole stays as it is, and is named in `lost`."""
 
@@ -79,22 +95,30 @@ class Unpacker:
         self.arrays, self.filled = arrays, set[int]()
         self.lost: list[str] = []
         self.made: dict[str, Any] = {}
-        methods = [method for base in owner.__mro__ for method in vars(base).values()]
-        nearby = [thing for m in methods for thing in getattr(m, "__globals__", {}).values()]
-        self.tuples = {c.__name__: c for c in nearby if type(c) is type and hasattr(c, "_make")}
+        own = [thing for base in owner.__mro__ for thing in vars(base).values()]
+        nearby = [thing for method in own for thing in getattr(method, "__globals__", {}).values()]
+        self.constants = set(map(id, own + nearby))  # of the owner's classes and their modules
+        tuples = [kind for kind in nearby if type(kind) is type and hasattr(kind, "_fields")]
+        self.tuples: Any = {(kind.__name__, *kind._fields): kind for kind in tuples}
 
     def unpack(self, node: Any, old: Any, path: str) -> Any:
+        """`old` is what the new agent has here. It is filled only once, and never if a constant."""
         if not isinstance(node, dict):
             return node
-        new = self.made[path] = self.build(node, None if id(old) in self.filled else old, path)
+        if "keep" in node:
+            return old
+        is_constant = id(old) in self.constants
+        if is_constant and node == Packer().pack(old, path):
+            new = old
+        else:
+            new = self.build(node, None if is_constant or id(old) in self.filled else old, path)
+        self.made[path] = new
         self.filled.add(id(new))
-        return old if "keep" in node else new
+        return new
 
     def build(self, node: dict[str, Any], old: Any, path: str) -> Any:
         kind: Any = type(old)
         match node:
-            case {"keep": _}:
-                return None
             case {"same": place} if place in self.made:
                 return self.made[place]
             case {"code": name} if name == getattr(old, "__qualname__", None):
@@ -110,18 +134,19 @@ class Unpacker:
             case {"random": [version, state, gauss]}:
                 (dice := random.Random()).setstate((version, tuple(state), gauss))
                 return dice
-            case {"class": name, "items": nodes} if name in CONTAINERS or name in self.tuples:
-                olds = old.items() if isinstance(old, dict) else old
-                olds = dict(enumerate(olds)) if kind.__name__ == name else {}
-                items = [self.unpack(n, olds.get(i), f"{path}.{i}") for i, n in enumerate(nodes)]
-                if "any kind" in node and isinstance(old, dict):  # format 3 did not say which
-                    old.clear()
-                    dict.update(old, items)
-                    return old
-                if name == "deque":
-                    return deque(items, node.get("maxlen", getattr(old, "maxlen", None)))
-                kind = CONTAINERS.get(name) or self.tuples[name]._make
-                return kind(dict(items) if name in ("dict", "Counter") else items)
+            case {"class": name, "fields": names} if (name, *names) in self.tuples:
+                return self.tuples[(name, *names)]._make(self.items(node, old, path))
+            case {"any kind": _} if isinstance(old, dict):  # format 3 did not say which
+                pairs = self.items(node, old, path)
+                old.clear()
+                dict.update(old, pairs)
+                return old
+            case {"class": "deque", "items": _}:
+                limit = node.get("maxlen", getattr(old, "maxlen", None))
+                return deque(self.items(node, old, path), limit)
+            case {"class": name, "items": _} if name in CONTAINERS:
+                items = self.items(node, old, path)
+                return CONTAINERS[name](dict(items) if name in ("dict", "Counter") else items)
             case {"class": name, "parts": parts} if is_plain_object(old) and name == kind.__name__:
                 self.made[path], own = old, vars(old)
                 for part, value in parts.items():
@@ -132,12 +157,17 @@ class Unpacker:
                 return old
         raise LostError(path)
 
+    def items(self, node: dict[str, Any], old: Any, path: str) -> list[Any]:
+        olds = old.items() if isinstance(old, dict) else old
+        olds = dict(enumerate(olds)) if type(old).__name__ == node["class"] else {}
+        return [self.unpack(n, olds.get(i), f"{path}.{i}") for i, n in enumerate(node["items"])]
+
     def array(self, node: dict[str, Any], old: Any, shape: Any, dtype: Any) -> Array:
         """Filled in place, since layers and optimisers share their arrays."""
         fits = type(old) is np.ndarray and (old.shape, old.dtype) == (shape, dtype)
         if not fits and getattr(old, "base", None) is not None:  # a stretch of other `params`
             raise LostError
-        new: Array = old if fits else np.zeros(shape, dtype)
+        new: Array = old if fits and old.flags.writeable else np.zeros(shape, dtype)
         rows = np.reshape(node["flat"], shape) if "flat" in node else self.arrays[node["array"]]
         if tuple(node.get("stored", shape)) != rows.shape:
             raise ValueError(f"{node['array']} has the wrong shape")

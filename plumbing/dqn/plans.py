@@ -57,9 +57,8 @@ def prepare(
     **changes: Any,
 ) -> tuple[Plan, Agent, Checked]:
     is_plain = checked("preset", str, preset) == "plain" and changes.keys() <= kinds(Agent).keys()
-    kind, args = agent_class(agent or OURS[not is_plain]), dict(env_args or {})
-    if "render_mode" in args:
-        raise InputError("render_mode would slow every episode. Use --watch or --gif after.")
+    kind = agent_class(agent or (Agent if is_plain else refinements.Tuned))
+    args = dict(env_args or {})
     seed = settings_for(kind, changes).seed
     made = Checked(env, args, seed)
     if until_solved and made.threshold is None:
@@ -67,9 +66,8 @@ def prepare(
     no_step_limit = {"steps": 10**9} if "episodes" in changes else {}
     settings = settings_for(kind, defaults(kind, preset, made.is_lander) | no_step_limit | changes)
     every = checked("check_every", int | None, check_every) or (5000 if until_solved else None)
-    plan = Plan(
-        name_of(kind), made.name, args, made.threshold, test_seed(seed), every, until_solved
-    )
+    first = test_seed(seed)
+    plan = Plan(name_of(kind), made.name, args, made.threshold, first, every, until_solved)
     return plan, build(kind, settings, made), made
 
 
@@ -109,9 +107,11 @@ def defaults(agent: type[Agent], preset: str, is_lander: bool) -> dict[str, Any]
 
 
 def settings_for(agent: type[Agent], values: Mapping[str, Any]) -> Any:
-    check_names("setting", values, types := kinds(agent))
-    values = {name: checked(name, types[name], value) for name, value in values.items()}
-    return get_type_hints(agent)["settings"](**values)
+    """A variant's own defaults pass unchecked, or its runs could train and then not reopen."""
+    types, kind = kinds(agent), get_type_hints(agent)["settings"]
+    check_names("setting", values, types)
+    changed = {n: value for n, value in values.items() if repr(value) != repr(getattr(kind(), n))}
+    return kind(**{name: checked(name, types[name], value) for name, value in changed.items()})
 
 
 def checked(name: str, kind: Any, value: Any) -> Any:
@@ -124,8 +124,10 @@ def checked(name: str, kind: Any, value: Any) -> Any:
     if kind in TYPES:
         if not isinstance(value, TYPES[kind]):
             raise InputError(f"{name} is {value!r}; give a value of the type {kind.__name__}.")
-        check_range(name, value := kind(value), *RANGES.get(name, (-np.inf, np.inf)))
-    check_names(name, [value] * (name in CHOICES), CHOICES.get(name, ()))
+        value = kind(value)
+        check_range(name, value, *RANGES.get(name, (-np.inf, np.inf)))
+    if name in CHOICES:
+        check_names(name, [value], CHOICES[name])
     return value
 
 
@@ -154,10 +156,9 @@ def new_agent(kind: type[Agent], settings: Any, *spaces: gym.Space[Any]) -> Agen
         remedy = "Wrap the environment in FilterObservation or TransformObservation."
         raise InputError(f"a network needs a fixed size, not {spaces[0]}. {remedy}") from None
     if len(getattr(settings, "input_scale", [1])) not in (1, inputs):
-        raise InputError(
-            f"the state has {inputs} numbers. Give --input-scale 1 or {inputs} values."
-        )
-    sizes, slots = [inputs, *settings.hidden, actions], 4 * 2**30 // (8 * (inputs + actions) + 24)
+        raise InputError(f"give --input-scale 1 value, or {inputs} values: one for each input.")
+    sizes = [inputs, *settings.hidden, actions]
+    slots = 4 * 2**30 // (8 * (inputs + actions) + 24)  # by the bytes of one, with any masks
     weights = sum(a * b for a, b in pairwise(sizes))
     check_range("buffer_size (for 4 GiB of memory)", settings.buffer_size, 1, slots)
     check_range("the number of weights (see hidden)", weights, 1, 20_000_000)

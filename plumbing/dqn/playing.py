@@ -66,7 +66,7 @@ def summarise(played: Iterable[Episode]) -> Result:
     scores, lengths, endings = zip(*played, strict=True)
     return {
         "test_mean": fmean(scores),
-        "test_ci95": interval(scores)[1] if scores[1:] else None,
+        "test_ci95": interval(scores)[1] if len(scores) > 1 else None,
         "test_std": pstdev(scores),
         "test_length": fmean(lengths),
         "test_endings": dict(Counter(endings).most_common()),
@@ -117,7 +117,8 @@ def follower(rule: Callable[..., Any], env: Checked) -> Agent:
 
 def test(source: Any, env: Any = None, agent: Any = None, **how: Any) -> Result:
     """Play the test episodes, and the same at random. `source` is a run, an agent or a rule."""
-    check_range("episodes", episodes := how.pop("episodes", None), 1, 10**7)
+    episodes = plans.checked("episodes", int | None, how.pop("episodes", None))
+    check_range("episodes", episodes, 1, 10**7)
     with stage(source, env, agent, **how) as (player, made, first):
         seeds = range(first, first + (episodes or 100))
         steps = np.inf if episodes else max(TEST_STEPS, player.steps)
@@ -151,7 +152,7 @@ def frame(picture: Array, q: Array, chosen: Any, names: list[str], headline: str
         if length > 0:
             canvas.fill(CHOSEN if taken else BAR, (width + 15, y, int(length), row * 2 // 3 + 1))
         middle = y + row // 3 - size // 3
-        write(f" {name}" + "  <" * taken, middle, size)
+        write(f" {name}  <" if taken else f" {name}", middle, size)
         write(f"{value:.4g} " if value != -np.inf else "illegal ", middle, size, right=True)
     return canvas
 
@@ -210,11 +211,13 @@ def film(source: Any, env: Any = None, agent: Any = None, path: Any = None, **ho
 
     def show(canvas: Any) -> None:
         image = Image.frombytes("RGB", canvas.get_size(), pygame.image.tobytes(canvas, "RGB"))
-        frames[MAX_FRAMES - 1 :] = [image.quantize(64, Image.Quantize.FASTOCTREE)]
+        del frames[MAX_FRAMES - 1 :]  # a long episode is cut, but shows how it ended
+        frames.append(image.quantize(64, Image.Quantize.FASTOCTREE))
 
     with stage(source, env, agent, draw=True, **how) as (player, made, first):
         fps = made.metadata.get("render_fps", 25)
-        score = perform(player, made, first, show, stride := max(1, round(fps / 25)))
+        stride = max(1, round(fps / 25))
+        score = perform(player, made, first, show, stride)
     times = [1000 * stride / fps] * (len(frames) - 1) + [1500]
     with replacing(path) as file:
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0)

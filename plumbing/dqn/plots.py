@@ -1,6 +1,7 @@
 """The figures of a run and of a comparison, as matplotlib figures. Needs the `plot` extra."""
 
 import io
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ def figures(
     if isinstance(source, Agent):
         result, log, player = playing.test(source, env), {}, source
         name, goal = result["env"], result["threshold"]
-        table = history and dict(zip(storage.COLUMNS, np.transpose(history.rows), strict=False))
+        table = history and {name: np.array(column) for name, column in history.columns.items()}
     elif isinstance(source, str | Path) and Path(source, "checkpoint.npz").exists():
         saved, result = storage.Saved(source), storage.load_result(source)
         name, goal, table = saved.plan.env, saved.plan.threshold, saved.history
@@ -87,13 +88,13 @@ def draw_training(axes: Any, history: Columns, log: Any, goal: float | None, x: 
     def place(steps: Any) -> Any:
         return steps if x == "steps" else history["steps"].searchsorted(steps, "right")
 
-    draw_returns(axes, at := history[X_COLUMN[x]], history["return"])
+    at = history[X_COLUMN[x]]
+    draw_returns(axes, at, history["return"])
     if goal is not None:
         axes.axhline(goal, color="C2", linestyle="--", label=f"threshold ({goal:g})")
     if episode := first_to_reach(history["return"], goal):
-        axes.plot(
-            at[episode - 1], goal, "*", color="C2", ms=14, label=f"solved at episode {episode:,}"
-        )
+        label = f"solved at episode {episode:,}"
+        axes.plot(at[episode - 1], goal, "*", color="C2", markersize=14, label=label)
     if log.get("checks"):
         steps, means, _ = np.transpose(log["checks"])
         axes.plot(place(steps), means, "o-", color="C1", markersize=4, label="greedy checks")
@@ -120,12 +121,13 @@ def training_figure(history: Columns, log: Any, goal: float | None, x: str) -> A
 
 
 def test_figure(result: storage.Result, goal: float | None) -> Any:
-    axes, scores = (figure := new_figure(7, 4)).subplots(), result["test_returns"]
+    figure, scores = new_figure(7, 4), result["test_returns"]
+    axes = figure.subplots()
     label = literal(f"agent: mean {with_interval(*interval(scores))}")
     axes.plot(np.arange(len(scores)) + 1, scores, "o", markersize=4, label=label)
     if luck := result.get("random_returns"):
-        label = f"random play: mean {rounded(mean := float(np.mean(luck)))}"
-        axes.axhline(mean, color="0.5", linestyle=":", label=label)
+        mean = float(np.mean(luck))
+        axes.axhline(mean, color="0.5", linestyle=":", label=f"random play: mean {rounded(mean)}")
     if goal is not None:
         axes.axhline(goal, color="C2", linestyle="--", label=f"threshold ({goal:g})")
     axes.set(xlabel="test episode", ylabel="return")
@@ -146,9 +148,8 @@ def values_figure(agent: Agent) -> Any:
         "Left: the return still to come, which includes the pay for levelling out and descending. "
         "Right: what it fires."
     )
-    left, right = figure.subplots(
-        1, 2, sharey=True, subplot_kw={"xlabel": "tilt in radians, positive to the left"}
-    )
+    tilt = {"xlabel": "tilt in radians, positive to the left"}
+    left, right = figure.subplots(1, 2, sharey=True, subplot_kw=tilt)
     grid = {"extent": (-0.6, 0.6, 0, 1.4), "origin": "lower", "aspect": "auto"}
     figure.colorbar(left.imshow(q.max(axis=2), **grid), label="value: the highest Q")
     colours = ListedColormap(["0.85", "C0", "C3", "C2"])
@@ -169,19 +170,16 @@ def draw_band(axes: Any, at: Array, curves: Any, label: str, number: int | None 
 
 def comparison(source: Any, x: str, y: str) -> Any:
     """One panel, or for a sweep of one setting at a time, a panel for each setting."""
-    panels = {"": source}
-    if isinstance(source, str | Path):
-        variants = storage.load_json(Path(source, "sweep.json"))
-        found = sorted({run.parent for run in Path(source).glob("*/seed-*")}) or [Path(source)]
-        panels = {
-            title: [Path(source, f) for f, v in variants.items() if v["panel"] in (None, title)]
-            for title in [v["panel"] for v in variants.values() if v["panel"]]
-        } or {"": [Path(source, folder) for folder in variants] or found}
-    rows, columns = -(-len(panels) // 3), min(len(panels), 3)
+    root, panels = Path(), {"": source}
+    if isinstance(source, str | Path):  # a sweep, which lists its variants once it has finished
+        root, sweep = Path(source), storage.load_json(Path(source, "sweep.json"))
+        found = sorted({run.parent.name for run in root.glob("*/seed-*")}) or ["."]
+        panels = sweep.get("panels") or {"": sweep.get("labels", found)}
+    rows, columns = math.ceil(len(panels) / 3), min(len(panels), 3)
     figure = new_figure(3 + 4.5 * columns, 4.8 * rows)
     for place, (title, folders) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place, title=literal(title))
-        envs = {draw_variant(axes, Path(folder), x, y) for folder in folders}
+        envs = {draw_variant(axes, root / folder, x, y) for folder in folders}
         axes.set(xlabel=f"training {x}", ylabel=f"training {y}, 100-episode average")
         axes.locator_params("x", nbins=5)
         axes.legend(axes.lines, [line.get_label() for line in axes.lines], fontsize="small")
@@ -191,16 +189,16 @@ def comparison(source: Any, x: str, y: str) -> Any:
 
 def draw_variant(axes: Any, folder: Path, x: str, y: str) -> str:
     """With the label, runs and colour of its row in a sweep's table. Returns its environment."""
-    variants, colour = storage.load_json(folder.parent / "sweep.json"), len(axes.lines)
-    label, runs = str(folder), sorted(folder.glob("seed-*")) or [folder]
-    if listed := variants.get(folder.name):
-        label, runs = listed["label"], [folder / run for run in listed["runs"]]
-        colour = list(variants).index(folder.name)
-    histories = [(saved := storage.Saved(run)).history for run in runs]
+    sweep = storage.load_json(folder.parent / "sweep.json")
+    label, runs, colour = str(folder), sorted(folder.glob("seed-*")) or [folder], None
+    if folder.name in sweep.get("labels", ()):
+        label, runs = sweep["labels"][folder.name], [folder / run for run in sweep["runs"]]
+        colour = list(sweep["labels"]).index(folder.name)
+    histories = [storage.Saved(run).history for run in runs]
     tests = [result["test_mean"] for run in runs if (result := storage.load_result(run))]
-    label += f", {len(runs)} seed{'s' * (len(runs) > 1)}"
+    label += f", {len(runs)} seeds" if len(runs) > 1 else ", 1 seed"
     label += f": tests at {with_interval(*interval(tests))}" if tests else ""
     if curves := [(h[X_COLUMN[x]], running_mean(h[y])) for h in histories if len(h[y])]:
         at = np.linspace(0, min(along[-1] for along, _ in curves), 200)
         draw_band(axes, at, [np.interp(at, *curve) for curve in curves], label, colour)
-    return saved.plan.env
+    return storage.Saved(runs[0], "agent.npz").plan.env

@@ -19,11 +19,12 @@ import numpy as np
 
 import lander
 from lander import Agent, Step
+from plumbing import errors
 from plumbing.averages import clears, first_to_reach, rounded
 from plumbing.dqn import plans, playing, storage
 from plumbing.dqn.storage import Folder, Result
 from plumbing.environments import Checked
-from plumbing.errors import InputError, Progress, check_names, check_range, deferred_interrupts
+from plumbing.errors import InputError, Progress, check_names, check_range
 from plumbing.files import locked
 
 SAVE_EVERY = 15  # seconds, and as many again for each second that a save takes
@@ -45,39 +46,43 @@ def run(out: Folder | None = None, *, quiet: bool = False, **changes: Any) -> Re
         with locked(folder):
             if any(re.fullmatch(FILES, path.name) for path in folder.iterdir()):
                 raise InputError(f"{folder} already has a run. Choose another --out, or --resume.")
-            return Run(folder, plan, agent, env, snapshot(agent), [state], Log(), []).go(quiet)
+            best, history = snapshot(agent), History(agent)
+            return Run(folder, plan, agent, env, best, [state], Log(), history).go(quiet)
 
 
 def resume(folder: Folder, agent: Any = None, env: Any = None, **budget: Any) -> Result:
     """Go on with a run. `steps` or `episodes` sets a new total, and the schedules stretch to it."""
     quiet = budget.pop("quiet", False)
     check_names("budget", budget, ("steps", "episodes"))
-    storage.Saved(folder, "agent.npz")  # put no lock in a foreign folder
-    with locked(folder := Path(folder)):
+    budget = {name: plans.checked(name, int, total) for name, total in budget.items()}
+    folder = storage.archive_in(folder).parent  # put no lock in a foreign folder
+    with locked(folder):
         saved = storage.Saved(folder)
         last, best = saved.agent("last", agent), saved.agent("best", agent)
         plan, log, states = saved.plan, Log(**saved.meta["log"]), list(saved.states)
-        rows, best.settings = saved.arrays["episodes"].tolist(), last.settings
+        best.settings, history = last.settings, History(last)
+        history.columns = {name: column.tolist() for name, column in saved.history.items()}
         del saved  # a second copy of the replay
         for name, total in budget.items():
             check_range(f"{name} (the new total)", total, getattr(last, name) + 1, 10**9)
+        if budget:
             vars(last.settings).update({"steps": 10**9, "episodes": 10**9} | budget)
-            plan.until_solved &= log.solved_steps is None
+            plan.until_solved = plan.until_solved and not log.solved_steps
         with closing(plans.reopen(plan, last, env)) as made:
             if last.progress < 1:
                 (folder / "result.json").unlink(missing_ok=True)
-            return Run(folder, plan, last, made, best, states, log, rows).go(quiet)
+            return Run(folder, plan, last, made, best, states, log, history).go(quiet)
 
 
 class History:
-    """A row of `storage.COLUMNS` for each episode of training.
+    """In each of `storage.COLUMNS`, a number for each episode of training.
 
     `q` is what the agent expected of the first state, and `obtained` the discounted return it got.
     """
 
-    def __init__(self, agent: Agent, rows: list[list[float]] | None = None) -> None:
+    def __init__(self, agent: Agent) -> None:
         self.agent, self.began, self.length = agent, time.perf_counter(), 0
-        self.rows = [] if rows is None else rows
+        self.columns: dict[str, list[float]] = {name: [] for name in storage.COLUMNS}
 
     def add(self, step: Step) -> None:
         """Call with every step of `lander.train`."""
@@ -93,7 +98,9 @@ class History:
             seconds = time.perf_counter() - self.began
             loss = sum(self.losses) / len(self.losses) if self.losses else math.nan
             played = [agent.episodes, agent.steps, seconds, step.score, step.length]
-            self.rows.append([*played, self.epsilon, loss, self.q, self.obtained])
+            row = [*played, self.epsilon, loss, self.q, self.obtained]
+            for column, number in zip(self.columns.values(), row, strict=True):
+                column.append(number)
 
 
 @dataclass
@@ -101,7 +108,6 @@ class Log:
     seconds: float = 0.0  # of training, without checks and saving
     checks: list[tuple[int, float, int]] = field(default_factory=list)  # steps, mean, episodes
     best_steps: int = 0
-    best_mean: float = -math.inf
     solved_steps: int | None = None
     solved_seconds: float | None = None
 
@@ -115,7 +121,7 @@ class Run:
     best: Agent
     states: list[Any]  # a few, on which a reopened agent must repeat its Qs
     log: Log
-    rows: list[list[float]]
+    history: History
 
     def go(self, quiet: bool) -> Result:
         self.progress = Progress(1, self.agent.progress, quiet=quiet)
@@ -124,10 +130,11 @@ class Run:
         self.progress.say(f"Training on {self.env.name} for {budget}, in {self.folder}")
         try:
             # An overflow is reported once, as divergence, not as a stream of NumPy warnings.
-            with np.errstate(all="ignore"), deferred_interrupts() as self.stops:
+            with np.errstate(all="ignore"), errors.deferred_interrupts() as self.stops:
                 self.save()
                 try:
-                    if not (diverged := self.train()):
+                    diverged = self.train()
+                    if not diverged:
                         self.choose()
                 finally:
                     self.save()
@@ -139,10 +146,11 @@ class Run:
 
     def train(self) -> bool:
         """Returns whether it diverged: whether Q, or the root of the loss, dwarfs every reward."""
-        agent, log, history = self.agent, self.log, History(self.agent, self.rows)
-        largest = max([1.0, *(abs(row[7]) for row in self.rows[-1:])])  # at first, the last Q
-        history.began, loop = history.began - log.seconds, lander.train(agent, self.env)
-        while not (self.plan.until_solved and log.solved_steps) and (step := next(loop, None)):
+        agent, log, history = self.agent, self.log, self.history
+        largest = max([1.0, *map(abs, history.columns["q"][-1:])])  # at first, the last Q
+        history.began = time.perf_counter() - log.seconds
+        steps = lander.train(agent, self.env)
+        while not (self.plan.until_solved and log.solved_steps) and (step := next(steps, None)):
             history.add(step)
             largest = max(largest, abs(step.transition.reward))
             if step.episode_over or agent.transitions % 100 == 0 or self.stops:
@@ -162,7 +170,7 @@ class Run:
             if agent.steps // every > self.checked_at // every:
                 self.check()
         if self.progress.due(agent.progress):
-            average = rounded(fmean([row[3] for row in self.rows[-100:]] or [math.nan]))
+            average = rounded(fmean(self.history.columns["return"][-100:] or [math.nan]))
             status = f"step {agent.steps:7,}  episode {agent.episodes:4}  average {average:>6}"
             self.progress.show(agent.progress, f"{status}  epsilon {agent.epsilon:.2f}")
         if time.perf_counter() > self.save_at:
@@ -174,8 +182,8 @@ class Run:
             raise self.stops[0]
 
     def save(self) -> None:
-        began, states = time.perf_counter(), np.array(self.states)
-        storage.save(self.folder, self.plan, self.agent, self.best, states, self.log, self.rows)
+        began, columns = time.perf_counter(), self.history.columns
+        storage.save(self.folder, self.plan, self.agent, self.best, self.states, self.log, columns)
         now = time.perf_counter()
         self.save_at = now + SAVE_EVERY * (1 + now - began)
 
@@ -197,13 +205,15 @@ class Run:
             is_enough = steps > gap / (20 if len(scores) >= 5 else 3)
             if is_enough and (len(scores) >= 30 or fmean(scores) < goal):
                 break
-        log.checks.append((agent.steps, mean := fmean(scores), len(scores)))
+        mean = fmean(scores)
+        to_beat = [score for at, score, _ in log.checks if at == log.best_steps] or [-math.inf]
+        log.checks.append((agent.steps, mean, len(scores)))
         if len(scores) >= 30 and clears(scores, goal):
             log.solved_steps, log.solved_seconds = agent.steps, log.seconds
             when = f"At step {agent.steps:,}, after {log.seconds:.1f} s of training,"
             self.progress.say(f"{when} greedy play averages {mean:.4g}, above the {goal:g} needed.")
-        if mean >= log.best_mean or log.solved_steps == agent.steps:
-            self.keep(mean)
+        if mean >= max(to_beat) or log.solved_steps == agent.steps:
+            self.best, log.best_steps = snapshot(agent), agent.steps
 
     def choose(self) -> None:
         """DQN can collapse. An earlier agent is kept only if it clearly wins on new episodes."""
@@ -214,11 +224,7 @@ class Run:
             games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 40) for a in (self.best, agent)]
             gains = [earlier.score - last.score for earlier, last in zip(*games, strict=False)]
             if not (len(gains) >= 5 and any(gains) and clears(gains, 0)):
-                self.keep(log.checks[-1][1])
-
-    def keep(self, mean: float) -> None:
-        self.best = snapshot(self.agent)
-        self.log.best_steps, self.log.best_mean = self.agent.steps, mean
+                self.best, log.best_steps = snapshot(agent), agent.steps
 
     def test(self, diverged: bool) -> Result:
         agent, plan, steps = self.agent, self.plan, max(playing.TEST_STEPS, self.agent.steps)
@@ -229,16 +235,15 @@ class Run:
         luck = self.play(agent, seeds, agent.steps / 100, playing.at_random(agent))
         result: Result = {"env": plan.env, "threshold": plan.threshold, "seed": agent.settings.seed}
         result |= {"steps": agent.steps, "diverged": diverged, "last_mean": last["test_mean"]}
-        result["solved_episode"] = first_to_reach([row[3] for row in self.rows], plan.threshold)
+        result["solved_episode"] = first_to_reach(self.history.columns["return"], plan.threshold)
         result |= asdict(self.log) | best | {"random_returns": [game.score for game in luck]}
         result["settings"] = asdict(plan) | asdict(agent.settings)
         result["versions"] = {module.__name__: module.__version__ for module in (np, gymnasium)}
         result["versions"]["python"] = platform.python_version()
-        del result["best_mean"]  # its episodes picked it, so it is no fair score
         storage.save_json(self.folder / "result.json", result)
         if agent.updates == 0:
             remedy = "Train for longer, or give a smaller --warmup."
-            print(f"note: no update was made, so nothing was learned. {remedy}", file=sys.stderr)
+            errors.note(f"no update was made, so nothing was learned. {remedy}")
         draws = "rgb_array" in self.env.metadata.get("render_modes", ())
         return result | {"folder": str(self.folder), "draws": draws}
 

@@ -1,7 +1,6 @@
 """The files of a run's folder. docs/reference.md describes them."""
 
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,14 +13,14 @@ from gymnasium import spaces
 from lander import Agent, obey_masks
 from nn import Array
 from plumbing.dqn import migrations, plans
-from plumbing.dqn.packing import LostError, Packer, Unpacker
-from plumbing.errors import InputError
+from plumbing.dqn.packing import LostError, Packer, Unpacker, packed_best
+from plumbing.errors import InputError, note
 from plumbing.files import replacing, write_csv
 
 FORMAT = 4
 MAX_BYTES = 10 * 2**30  # unpacked; above the largest network and buffer that settings allow
 COLUMNS = ("episode", "steps", "seconds", "return", "length", "epsilon", "loss", "q", "obtained")
-KEPT = "numbers, text, arrays, lists, tuples, sets, deques and dicts"
+KEPT = "numbers, text, arrays, lists, tuples, sets, deques and plain dicts"
 Folder = str | Path
 Result = dict[str, Any]
 
@@ -73,33 +72,41 @@ def given(plan: plans.Plan, agent: Agent) -> Any:
 
 
 def save(
-    folder: Path, plan: plans.Plan, last: Agent, best: Agent, states: Array, log: Any, rows: Any
+    folder: Path, plan: plans.Plan, last: Agent, best: Agent, states: Any, log: Any, history: Any
 ) -> None:
     """The checkpoint holds everything, so a crash between two files loses nothing."""
     meta = {"format": FORMAT, "given": given(plan, last)}
     meta |= {name: describe(getattr(last, name)) for name in ("observation_space", "action_space")}
-    own = last.settings, last.observation_space, last.action_space
-    bests, lasts = Packer([*own, best.replay, best.optimiser]), Packer(own)
-    meta["best"] = bests.pack(best, "agent")
-    arrays = bests.arrays | {"states": states, "qs": best.values(states)}
-    arrays = {f"best.{name}": array for name, array in arrays.items()}
-    more = {"last": lasts.pack(last, "agent"), "log": asdict(log)}
-    lasts.arrays["episodes"] = np.reshape(rows, (-1, len(COLUMNS)))
-    for name, text, extra in ("checkpoint", meta | more, lasts.arrays), ("agent", meta, {}):
-        with replacing(folder / f"{name}.npz") as file:
-            np.savez(file, meta=json.dumps(text).encode(), **arrays, **extra)  # type: ignore[arg-type]
-    lines = ([int(e), int(n), round(t, 3), r, int(k), *x] for e, n, t, r, k, *x, _ in rows)
+    meta["best"], arrays = packed_best(best, np.array(states))
+    packer = Packer([last.settings, last.observation_space, last.action_space])
+    more = {"last": packer.pack(last, "agent"), "log": asdict(log)}
+    packer.arrays["episodes"] = np.transpose([history[name] for name in COLUMNS])
+    save_archive(folder / "checkpoint.npz", meta | more, arrays | packer.arrays)
+    save_archive(folder / "agent.npz", meta, arrays)
+
+    shown = {name: history[name] for name in COLUMNS if name != "obtained"}
+    shown |= {name: map(int, history[name]) for name in ("episode", "steps", "length")}
+    shown["seconds"] = (round(seconds, 3) for seconds in history["seconds"])
     try:
-        write_csv(folder / "episodes.csv", COLUMNS[:-1], lines)
+        write_csv(folder / "episodes.csv", list(shown), zip(*shown.values(), strict=True))
     except PermissionError:  # a spreadsheet has it open
-        print("note: episodes.csv is locked. Close it for the next save.", file=sys.stderr)
+        note("episodes.csv is locked. Close it for the next save.")
+
+
+def save_archive(path: Path, meta: Any, arrays: Any) -> None:
+    with replacing(path) as file:
+        np.savez(file, meta=json.dumps(meta).encode(), **arrays)
+
+
+def archive_in(folder: Folder, name: str = "checkpoint.npz") -> Path:
+    if not Path(folder, name).is_file():
+        raise InputError(f"{folder} is not a run: it has no {name}. Give one from runs/.")
+    return Path(folder, name)
 
 
 @contextmanager
 def doubting(path: Path) -> Iterator[None]:
     """A damaged file can fail in nearly any way, so no code of the user's may run in here."""
-    if not path.is_file():
-        raise InputError(f"{path.parent} is not a run: it has no {path.name}. Give one from runs/.")
     try:
         yield
     except InputError:
@@ -112,7 +119,7 @@ class Saved:
     """One of a run's two archives, read whole."""
 
     def __init__(self, folder: Folder, name: str = "checkpoint.npz") -> None:
-        self.path = Path(folder, name)
+        self.path = archive_in(folder, name)
         with doubting(self.path), self.path.open("rb") as file:
             arrays: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)
             if sum(part.file_size for part in arrays.zip.infolist()) > MAX_BYTES:
@@ -140,15 +147,20 @@ class Saved:
             raise InputError(f"this run's agent is {name}, not {kind.__name__}. Give that one.")
         agent = plans.new_agent(kind, plans.settings_for(kind, self.settings), *self.spaces)
         arrays = {n.removeprefix(prefix): a for n, a in self.arrays.items() if n.startswith(prefix)}
+        unpacker = Unpacker(arrays, kind)
         with doubting(self.path):
             if self.meta[which]["parts"].get("masked"):
                 obey_masks(agent)
-            (unpacker := Unpacker(arrays, kind)).unpack(self.meta[which], agent, "agent")
-        if unpacker.lost if which == "last" else not same(agent.values(self.states), self.qs):
+            unpacker.unpack(self.meta[which], agent, "agent")
+        lost = ", ".join(unpacker.lost[:5])
+        is_usable = same(agent.values(self.states), self.qs) if which == "best" else not lost
+        if not is_usable:
             raise InputError(
-                f"cannot restore {', '.join(unpacker.lost[:5]) or 'the Qs'} from {self.path}. Undo "
-                f"any change to the agent's code, or train again with one that holds only {KEPT}."
+                f"cannot restore {lost or 'the Qs'} from {self.path}. Undo any change to the "
+                f"agent's code, or train again with one that holds only {KEPT}."
             )
+        if lost:
+            note(f"{lost} could not be restored, and is as in a new agent. The Qs are the same.")
         return agent
 
 
@@ -169,14 +181,11 @@ def save_json(path: Path, contents: Mapping[str, Any]) -> None:
         file.write(("{\n  " + ",\n  ".join(texts) + "\n}\n").encode())
 
 
-def load_json(path: Path, *keys: str) -> Result:
+def load_json(path: Path) -> Result:
     """Empty if there is no such file, as in an unfinished run."""
-    if not path.exists():
-        return {}
     with doubting(path):
-        contents: Result = json.loads(path.read_text(encoding="utf-8-sig"))
-        return contents | {key: contents[key] for key in keys}
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 def load_result(folder: Folder) -> Result:
-    return load_json(Path(folder, "result.json"), "test_mean", "test_returns", "diverged")
+    return load_json(Path(folder, "result.json"))

@@ -28,7 +28,8 @@ def main() -> None:
             print(f"Next states with no rows, and so worth 0: {len(ends):,}, such as {ends[0]}.")
         report(args, model.solve(args.gamma))
     elif args.env:
-        with (world := GymWorld(args.env, dict(args.env_arg or ()))).env:
+        world = GymWorld(args.env, dict(args.env_arg or ()))
+        with world.env:
             learn(args, world)
     elif args.maze:
         marks = dict(mark.partition("=")[::2] for mark in args.marks or ())
@@ -70,11 +71,8 @@ def parse() -> Namespace:
     for name, default in ("out", "policy.csv"), ("plot", "learning.png"):
         if path := vars(args)[name]:
             vars(args)[name] = (path / default if path.is_dir() else path).resolve()
-    if (
-        (old := args.out)
-        and old.exists()
-        and not (old.is_file() and POLICY.match(old.read_bytes()))
-    ):
+    old = args.out
+    if old and old.exists() and not (old.is_file() and POLICY.match(old.read_bytes())):
         parser.error(f"{old} is not a policy. Choose another --out")
     if args.plot:
         require("matplotlib", "plot")
@@ -93,7 +91,8 @@ def learn(args: Namespace, world: Maze | GymWorld) -> None:
         q = exact
     elif planned - learned > 2 * error:
         print(f"Q-learning fell short. Give it more than --episodes {len(totals)}.")
-    report(args, q := {state: q[state] for state in exact if state in q}, world)
+    q = {state: q[state] for state in exact if state in q}
+    report(args, q, world)
     if args.plot:
         plot(args.plot, totals, q, world)
 
@@ -122,7 +121,7 @@ def report(args: Namespace, q: Table, world: World | None = None) -> None:
         print(f"\n{aligned([HEADER, *shown])}\n{len(shown)} of {len(q):,} states. --out has all.")
         return
     dry, policy = Maze("\n".join(world.rows)), {cell: move for cell, move, _ in rows}
-    *path, last = [row[3] for row in episode(dry, policy, random.Random(0))]
+    *path, last = [cell for _, _, _, cell, _ in episode(dry, policy, random.Random(0))]
     marks = {cell: "^v<>"[list(MOVES).index(str(move))] for cell, move in policy.items()}
     marks |= dict.fromkeys(path, "*") | {world.start: "S"}
     for r, line in enumerate(["", *world.rows], start=-1):
@@ -132,12 +131,10 @@ def report(args: Namespace, q: Table, world: World | None = None) -> None:
 
 
 def plot(path: Path, totals: list[float], q: Table, world: World) -> None:
-    from matplotlib.figure import Figure
+    from plumbing.dqn.plots import draw_returns, new_figure
 
-    from plumbing.dqn.plots import draw_returns
-
-    figure = Figure((11, 4), layout="constrained")
-    axes = figure.add_subplot(1, 1 + isinstance(world, Maze), 1, xlabel="training episode")
+    figure = new_figure(11, 4)
+    axes = figure.add_subplot(1, 2 if isinstance(world, Maze) else 1, 1, xlabel="training episode")
     draw_returns(axes, range(1, len(totals) + 1), totals)
     axes.legend(loc="lower right")
     if isinstance(world, Maze):

@@ -53,11 +53,12 @@ def parse(state: str, action: str, reward: str, after: str, end: str = "", cut: 
     ended, truncated = TRUTH.get(end.strip().lower()), TRUTH.get(cut.strip().lower())
     if ended is None or truncated is None:
         raise InputError(f"{end if ended is None else cut!r} is no ending. Write true or false.")
-    if not (state and action and (after or ended > truncated)):
+    terminated = ended and not truncated
+    if not (state and action and (after or terminated)):
         raise InputError("a state or an action is empty. Fill it in.")
     with suppress(ValueError):
         if math.isfinite(number := float(reward.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
-            return intern(state), intern(action), number, intern(after), ended > truncated
+            return intern(state), intern(action), number, intern(after), terminated
     raise InputError(f"the reward is {reward!r}. Write it like -1200.5.")
 
 
@@ -84,7 +85,8 @@ def read_table(path: str | Path, encoding: str | None = None, tell: Any = len) -
         except (csv.Error, InputError) as error:
             remedy = ". Check the quotation marks." if isinstance(error, csv.Error) else ""
             raise InputError(f"line {skipped + reader.line_num}: {error}{remedy}") from error
-        for mark in doubts.keys() - (decimal_marks or {"," if separator == ";" else "."}):
+        if suspects := doubts.keys() - (decimal_marks or {"," if separator == ";" else "."}):
+            mark = min(suspects)
             raise InputError(f"{doubts[mark]} may be thousands. Drop the {mark!r}, or add a 0.")
 
 

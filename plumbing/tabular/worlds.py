@@ -172,7 +172,8 @@ def episode(world: World, policy: Mapping[Any, Any], rng: random.Random) -> Iter
     while not (terminated or truncated):
         action = policy[state] if state in policy else rng.choice(world.actions(state))
         next_state, reward, terminated, truncated = world.step(action)
-        yield state, action, reward, (state := next_state), terminated
+        yield state, action, reward, next_state, terminated
+        state = next_state
 
 
 def collect(world: World, size: int, seed: int = 0) -> list[tuple[Any, ...]]:
