@@ -262,8 +262,9 @@ def variation(text: str, types: dict[str, Any]) -> tuple[str, list[Any]]:
 
 @errors.one_line_errors()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = errors.Parser(description="Run a grid of settings over several seeds.")
-    add, parser.argument_default = parser.add_argument, argparse.SUPPRESS
+    purpose = "Run a grid of settings over several seeds."
+    parser = errors.Parser(description=purpose, argument_default=argparse.SUPPRESS)
+    add = parser.add_argument
     examples = "lr=0.001,0.01, hidden=32x32,64, env-arg.gravity=-5,-9 or agent=m:A,m:B"
     add("--vary", action="append", default=[], metavar="NAME=V1,V2", help=f"such as {examples}")
     add("--one-at-a-time", action="store_true", help="vary each alone, against one baseline")

@@ -64,14 +64,13 @@ def refusing(name: str, remedy: str) -> Iterator[None]:
             yield
     except Exception as error:
         # `gym.make` hides a TypeError from the environment's own code behind one of its own.
-        original = error.__context__ if isinstance(error, TypeError) else None
-        culprit = packages_in(original or error)[-1]
+        cause, is_hidden, _ = str(error).partition(" was raised from the environment creator")
+        culprit = packages_in((is_hidden and error.__context__) or error)[-1]
         if isinstance(error, InputError) or culprit not in ("gymnasium", "plumbing"):
             raise
-        cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
         if "gymnasium[box2d]" in cause:  # which has no wheel on some systems
             cause, remedy = "Box2D or pygame does not import", "pip install -r requirements.txt"
-        raise InputError(f"cannot use {name}: {cause}. {remedy}") from error
+        raise InputError(f"cannot use {name}: {cause.rstrip('.')}. {remedy}") from error
 
 
 def build(source: Any, args: dict[str, Any], draw: bool) -> Env:

@@ -30,6 +30,13 @@ def test_a_run_reports_and_writes_its_folder(command):
     assert list(steps) == list(length.cumsum())
 
 
+def test_help_gives_a_settings_choices_and_each_presets_value(command, capsys):
+    with pytest.raises(SystemExit):
+        command("--help")
+    text = " ".join(capsys.readouterr().out.split())
+    assert all(words in text for words in ("relu, tanh, softsign or elu", "(softsign; plain relu)"))
+
+
 def test_a_run_never_replaces_another(command):
     command(QUICK)
     assert "Corridor-v0-2" in command(QUICK)

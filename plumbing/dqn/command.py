@@ -83,17 +83,18 @@ def agents_in(argv: Sequence[str] | None) -> list[Any]:
 
 @cache
 def helps(agent: Any) -> dict[str, str]:
-    """For each setting, the comment beside it, its default, and those of presets that differ."""
+    """For each setting, the comments beside it, its default, and those of presets that differ."""
     kind, code = get_type_hints(agent)["settings"], ""
     for base in reversed(kind.__mro__):
         with suppress(OSError, TypeError):  # no source to read
             code += inspect.getsource(base)
-    comments, texts = dict(re.findall(r"^\s+(\w+):.*  # (.*)", code, re.M)), {}
+    texts = {}
     tuned, plain = (plans.defaults(agent, preset, True) for preset in ("tuned", "plain"))
     for name, usual in asdict(kind()).items():
+        comments = "; ".join(re.findall(rf"^\s+{name}:.*  # (.*)", code, re.M))
         presets = {"lander": tuned.get(name, usual), "plain": plain.get(name, usual)}
         others = "".join(f"; {n} {value}" for n, value in presets.items() if value != usual)
-        texts[name] = f"{comments.get(name, '')} ({usual}{others})".replace("%", "%%")
+        texts[name] = f"{comments} ({usual}{others})".replace("%", "%%")
     return texts
 
 

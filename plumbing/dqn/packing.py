@@ -107,7 +107,7 @@ class Unpacker:
             return node
         if "keep" in node:
             return old
-        is_constant = id(old) in self.constants
+        is_constant = old is not None and id(old) in self.constants
         if is_constant and node == Packer().pack(old, path):
             new = old
         else:
@@ -132,7 +132,8 @@ class Unpacker:
                 new.bit_generator.state = state
                 return new
             case {"random": [version, state, gauss]}:
-                (dice := random.Random()).setstate((version, tuple(state), gauss))
+                dice = random.Random()
+                dice.setstate((version, tuple(state), gauss))
                 return dice
             case {"class": name, "fields": names} if (name, *names) in self.tuples:
                 return self.tuples[(name, *names)]._make(self.items(node, old, path))
