@@ -36,10 +36,10 @@ TYPICAL_RETURN = 6  # the size that returns are scaled to: a few times a new net
 
 @dataclass
 class Settings(lander.Settings):
-    steps: int = 100_000
+    steps: int = 90_000
     activation: str = "softsign"  # it is bounded, so Qs are slow to run away
     lr: float = 0.002
-    buffer_size: int = 50_000
+    buffer_size: int = 45_000
     warmup: int = 300
     update_every: int = 3
     tau: float = 0.04
@@ -50,7 +50,7 @@ class Settings(lander.Settings):
     n_step: int = 3  # transitions joined into one
     longest_roam: int = 100  # the most times in a row that a random action is repeated
     exploration: float = 0.1  # the fraction of the run in which epsilon plunges from 1
-    epsilon_glide: float = 0.1  # where its slow glide down, over the whole run, starts
+    epsilon_glide: float = 0.2  # where its slow glide down, over the whole run, starts
     epsilon_decay: float = 1.0  # below 1, it replaces the plunge and the glide, as in chapter 4
     lr_decay: float = 0.99  # the fraction of lr that is gone by the end of the run
     hold: int = 1  # steps for which each action is held
@@ -233,9 +233,9 @@ LANDER: dict[str, Any] = {
     # Huber's loss heeds the usual outcome, not the mean, so it ignores rare disasters. But the
     # lander's large errors are mostly its own bad guesses, and it learns sooner for ignoring them.
     "loss": "huber",
-    **dict(steps=150_000, gamma=0.993, lr=0.004, tau=0.08, n_step=4, buffer_size=15_000),
-    **dict(exploration=0.04, epsilon_glide=0.15),
 }
+LANDER |= dict(steps=170_000, gamma=0.995, activation="relu", lr=0.004, tau=0.1)  # found by trial
+LANDER |= dict(n_step=4, batch_size=48, buffer_size=15_000, exploration=0.04, epsilon_glide=0.15)
 
 
 def double_td_target(reward: Array, discount: Array, next_q: Array, chooser_q: Array) -> Array:
@@ -277,7 +277,7 @@ class Hold(gym.Wrapper[Any, Any, Any, Any]):
         return state, total, terminated, truncated, info
 
 
-SPREAD_UNIT = 1.5  # an input is counted in units of this many standard deviations,
+SPREAD_UNIT = 2  # an input is counted in units of this many standard deviations,
 SPAN_UNIT = 1 / 3  # or of this much of its range if that is more, lest a rare 1 among 0s be huge
 
 
@@ -287,7 +287,7 @@ class Rescale:
     >>> layer, gauge = Rescale(n_inputs=2, scale=(1,)), Gauge(2)
     >>> gauge.add(np.array([[100.0, 7], [300, 7]]))   # the first has a standard deviation of 100
     >>> layer.fit(gauge, scale=(1,))
-    >>> layer.forward(np.array([350, 7])).round(2)   # (350 - 200) / (1.5 * 100); a constant is 0
+    >>> layer.forward(np.array([400, 7])).round(2)   # (400 - 200) / (2 * 100); a constant is 0
     array([1., 0.])
     """
 
