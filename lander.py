@@ -125,13 +125,13 @@ class Agent:
         self.observation_space, self.action_space = observation_space, action_space
         self.n_inputs = gym.spaces.flatdim(observation_space)  # 8 for the lander
         self.n_actions = gym.spaces.flatdim(action_space)  # 4
-        self.legal = list(range(self.n_actions))  # the actions on offer now. `view` keeps it true
+        self.legal = list(range(self.n_actions))  # all the actions, unless a game forbids some
         self.steps = self.episodes = self.transitions = self.updates = 0
 
         self.network = self.make_network([self.n_inputs, *settings.hidden, self.n_actions])
         self.target_network = deepcopy(self.network)  # a plain `=` would share, not copy
         for network in (self.network, self.target_network):
-            nn.gather(network)  # tie each one's `params` to its own layers
+            nn.gather(network)  # copying cuts each W and b loose from `params`: tie them again
         self.optimiser = self.make_optimiser(self.network.params)
         self.replay = self.make_replay()
 
@@ -177,7 +177,7 @@ class Agent:
         If rows 0 and 1 took the actions 3 and 2, those Qs are `q[[0, 1], [3, 2]]`.
         """
         batch = self.recall()
-        targets = self.targets(batch)  # first, since in chapter 5 it may run `network` too
+        targets = self.targets(batch)  # before `forward`, which must be the last for `backward`
         q = self.network.forward(batch.state)  # (batch, actions)
         rows = np.arange(len(q))
         loss, d_predictions = self.loss(q[rows, batch.action], targets)

@@ -184,12 +184,12 @@ class MLP:
 
 
 def mse(prediction: Array, target: Array, sample_weights: Array | float = 1) -> tuple[float, Array]:
-    """The mean squared error. `sample_weights` can make some samples count for more than others.
+    """The mean squared error. Until chapter 5, every sample has the same weight, 1.
 
     >>> mse(np.array([1.0, 5.0]), np.array([0.0, 2.0]))   # (1 + 9) / 2, and 2 * error / 2
     (5.0, array([1., 3.]))
     """
-    error = difference(prediction, target, sample_weights)
+    error = difference(prediction, target, sample_weights)  # prediction - target, shapes checked
     share = sample_weights / error.size
     return float((share * error**2).sum()), share * 2 * error
 
@@ -206,14 +206,6 @@ def huber(
     share, slope = sample_weights / error.size, error.clip(-1, 1)
     losses = slope * (error - slope / 2)  # error^2 / 2 up to 1, and |error| - 1/2 beyond
     return float((share * losses).sum()), share * slope
-
-
-def difference(prediction: Array, target: Array, sample_weights: Array | float) -> Array:
-    """NumPy would silently turn (batch, 1) minus (batch,) into (batch, batch). Refuse instead."""
-    shapes = prediction.shape, target.shape, getattr(sample_weights, "shape", ()) or target.shape
-    if len(set(shapes)) > 1:
-        raise ValueError(f"prediction, target and sample_weights: shapes must match, not {shapes}")
-    return prediction - target
 
 
 LOSSES = {"mse": mse, "huber": huber}
@@ -313,6 +305,14 @@ def main() -> None:
 
 
 # --- That was the lesson. The rest is bookkeeping, which you can skip -----------------------------
+
+
+def difference(prediction: Array, target: Array, sample_weights: Array | float) -> Array:
+    """NumPy would silently turn (batch, 1) minus (batch,) into (batch, batch). Refuse instead."""
+    shapes = prediction.shape, target.shape, getattr(sample_weights, "shape", ()) or target.shape
+    if len(set(shapes)) > 1:
+        raise ValueError(f"prediction, target and sample_weights: shapes must match, not {shapes}")
+    return prediction - target
 
 
 def weights_in(part: Any) -> Iterator[tuple[Any, str]]:

@@ -76,18 +76,7 @@ class Tuned(lander.Agent):
         self.n_step = NStep(settings.n_step)
         self.action, self.roams_left = 0, 0  # the latest action, and how often it is to be repeated
         self.first_lr = getattr(self.optimiser, "lr", 0.0)
-        self.held = 1  # the steps that the latest decision lasted
-
-    def remember(self, transition: Transition, episode_over: bool) -> None:
-        """Every transition passes through here, so this is where the ideas meet."""
-        state, action, reward, next_state, discount = transition
-        decision = Transition(state, action, reward, next_state, discount**self.held)  # see Hold
-        for joined in self.n_step.push(decision, episode_over):
-            super().remember(joined, episode_over)
-        self.note(decision)
-        self.optimiser.lr = self.lr
-        if episode_over:
-            self.running_return, self.roams_left = 0.0, 0
+        self.held = 1  # the steps that the latest decision lasted: `Hold` sets it
 
     # --- Scaling ----------------------------------------------------------------------------------
 
@@ -102,12 +91,12 @@ class Tuned(lander.Agent):
     def measure(self) -> None:
         """This goes on all through the run, since a better agent meets new states and rewards.
 
-        Returns count only while they are in the replay, so a freak spoils the scale only so long.
+        `squared_returns` looks back only as far as the replay does, so a freak is forgotten too.
         """
         states, returns = zip(*self.unmeasured, strict=True)
         self.unmeasured.clear()
         if self.settings.normalize:
-            self.inputs.add(np.array(states, float)[:, : len(self.inputs.mean)])  # without any mask
+            self.inputs.add(np.array(states, float))
             self.rescale.fit(self.inputs, self.settings.input_scale)
         self.squared_returns.append(float(np.square(returns).mean()))
         typical = fmean(self.squared_returns) ** 0.5
@@ -124,7 +113,7 @@ class Tuned(lander.Agent):
         """Back in the environment's units."""
         return super().values(states) / self.reward_scale
 
-    # --- N-step returns and roaming ---------------------------------------------------------------
+    # --- Roaming, which cuts n-step returns short -------------------------------------------------
 
     def act(self, state: Array) -> Any:
         if self.roams_left > 0 and self.action in self.legal:
@@ -132,7 +121,7 @@ class Tuned(lander.Agent):
             self.end_joining()
         else:
             self.roams_left = 0
-            self.action = super().act(state)
+            self.action = super().act(state)  # which may call `explore`, and so start a roam
         return self.action
 
     def explore(self) -> Any:
@@ -180,6 +169,33 @@ class Tuned(lander.Agent):
         self.end_joining()  # an earlier loop may have stopped in mid-episode
         return Hold(super().view(env), self) if self.settings.hold > 1 else super().view(env)
 
+    def policy(self) -> Policy:
+        """The same hold for play, where there is no `view`. You can skip this method."""
+        choose, action, steps_left = super().policy(), 0, 0
+        first_action = getattr(self.action_space, "start", 0)
+
+        def pilot(observation: Any, info: Any = None) -> Any:
+            nonlocal action, steps_left
+            if steps_left == 0 or (self.masked and not info["action_mask"][action - first_action]):
+                action, steps_left = choose(observation, info), self.settings.hold
+            steps_left -= 1
+            return action
+
+        return pilot if self.settings.hold_in_play else choose
+
+    # --- Where the ideas meet ---------------------------------------------------------------------
+
+    def remember(self, transition: Transition, episode_over: bool) -> None:
+        """A decision that was held for k steps is discounted k times, and then joined."""
+        state, action, reward, next_state, discount = transition
+        decision = Transition(state, action, reward, next_state, discount**self.held)
+        for joined in self.n_step.push(decision, episode_over):
+            super().remember(joined, episode_over)
+        self.note(decision)
+        self.optimiser.lr = self.lr
+        if episode_over:
+            self.running_return, self.roams_left = 0.0, 0
+
     # --- Switched off: Double DQN and prioritized replay ------------------------------------------
 
     def targets(self, batch: Transition) -> Array:
@@ -202,22 +218,6 @@ class Tuned(lander.Agent):
         self.replay.reprioritize(self.slots, targets - predictions)
         loss = nn.LOSSES[self.settings.loss]
         return loss(predictions, targets, weights if self.settings.importance else 1)
-
-    # --- Holding outside training, which you can skip ---------------------------------------------
-
-    def policy(self) -> Policy:
-        """With `hold_in_play`, choose anew only when the hold is up or the action is illegal."""
-        choose, action, steps_left = super().policy(), 0, 0
-        first_action = getattr(self.action_space, "start", 0)
-
-        def pilot(observation: Any, info: Any = None) -> Any:
-            nonlocal action, steps_left
-            if steps_left == 0 or (self.masked and not info["action_mask"][action - first_action]):
-                action, steps_left = choose(observation, info), self.settings.hold
-            steps_left -= 1
-            return action
-
-        return pilot if self.settings.hold_in_play else choose
 
 
 # With these settings, Tuned is exactly lander.Agent: they are `--preset plain`.
@@ -326,6 +326,7 @@ class Gauge:
 
     def add(self, x: Array) -> None:
         """A column's range may only double each way at a time, so one freak cannot flatten it."""
+        x = x[:, : len(self.mean)]  # without any action mask at its end
         span = np.where(self.high > self.low, self.high - self.low, 0)
         x = np.where(span > 0, x.clip(self.low - span, self.high + span), x)
         self.low, self.high = np.minimum(self.low, x.min(0)), np.maximum(self.high, x.max(0))
