@@ -41,7 +41,7 @@ WORDS = {
         update `update_target_network`. `loss` is what `learn` returned in this turn, or None.
 
         Those methods read `agent.transitions`, `agent.episodes` (finished ones) and
-        `agent.updates`, so count each as soon as it has happened, before the next call.""",
+        `agent.updates`, so count each as soon as it has happened.""",
     "lander.Agent.act": """
         `explore` until `transitions` reaches `settings.warmup`, and from then on with the chance
         `epsilon`. Otherwise be `greedy`.""",

@@ -3,6 +3,8 @@ import pytest
 
 import lander
 
+collect_ignore = ["awkward.py"]
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

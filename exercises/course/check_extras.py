@@ -8,7 +8,7 @@ from .trials import Trial, expect
 
 
 def sarsa(t: Trial) -> None:
-    """Choose the next action once, before the update: use its Q, and then really take it."""
+    """Whose Q goes into the target? Is that the very action that you then take?"""
     expect_learning(t, extras.sarsa_episode)
     world, learned = wander(t, extras.sarsa_episode)
     next_qs = [world.rows[state][action] for state, action in enumerate(world.taken)][1:]

@@ -113,8 +113,8 @@ def targets(t: Trial) -> None:
 
 
 def learn(t: Trial) -> None:
-    """These are the three moves at the top of nn.py. The loss sees one Q in each row, but
-    `backward` wants a slope for every Q: what is it for those that the loss never saw?
+    """These are the three moves at the top of nn.py, on `network` itself and not `values`. The loss
+    sees one Q in each row, but `backward` wants a slope for every Q: what is it for the others?
     """
     for rows, actions in SHAPES:
         agent = make_agent(t, actions, batch_size=rows)
@@ -215,16 +215,16 @@ def expect_loop(t: Trial, head_start: int = 0, **settings: Any) -> list[float]:
     for turn, step in enumerate(lander.train(agent, env), 1):
         t.given(f"{scene}\nturn {turn}, in which (terminated, truncated) = {env.ending}")
         t.compare("another turn is due", True, "stop when agent.progress reaches 1")
-        t.compare("the calls in this turn", [name for name, _ in calls], "see the docstring")
+        t.compare("the calls", [c for c, _ in calls], "learn from `warmup` on, if update_is_due()")
         (state,), (action,), (transition, episode_over) = (given for _, given in calls[:3])
         t.compare("act's state, and the real env's action", [state, action])
         for name, value in zip(Transition._fields, fields(transition), strict=True):
             t.compare(f"the transition's {name}", value)
         t.compare("episode_over, as given to `remember`", episode_over)
         totals = [agent.steps, agent.transitions, agent.episodes, agent.updates]
-        t.compare("the agent's steps, transitions, episodes and updates", totals, "count once")
+        t.compare("the agent's steps, transitions, episodes and updates", totals, "add 1 to each")
         t.compare("transitions at `remember`, updates at the target's update", seen, "count sooner")
-        t.compare("the Step", step, "it is this turn's transition, loss, ending, score and length")
+        t.compare("the Step", step, "a reset clears the tally, so it comes after the `yield`")
         del calls[:], seen[:]
         t.given(f"{scene}\nturn {turn + 1}")
     t.compare("another turn is due", False, "yield in every turn, until agent.progress reaches 1")

@@ -88,7 +88,7 @@ def losses(t: Trial) -> None:
 
 def adam(t: Trial) -> None:
     """Both running means last from step to step, as they were before their correction. Each has
-    its own beta, and the first step has t = 1. `lr` may change. The layers see only `params`.
+    its own beta, and the first step has t = 1. `lr` may change. Change `params` in place.
     """
     for betas in [(0.9, 0.999), (0.5, 0.75), (0.0, 0.3)]:
         params, grads = t.numbers(3), np.zeros(3)
@@ -103,4 +103,4 @@ def adam(t: Trial) -> None:
     t.given("a first step, with lr=1", params=[0, 0], grads=[1e-5, 1e-10])
     nn.Adam(params := np.zeros(2), lr=1).step(np.array([1e-5, 1e-10]))
     got, hint = [params[0], np.sign(params[1])], "1e-8 is added to the size, not to its square"
-    expect("the first of params, and the second's sign", got, [-1.0, -1], hint, within=0.05)
+    expect("the first param, and the sign of the second", got, [-1.0, -1], hint, within=0.05)

@@ -83,8 +83,8 @@ def expect_learning(t: Trial, learn: Any) -> None:
             learn(world, world.q, 0.5, 0, epsilon, random.Random(seed))
         taken, twin, other = (world.taken for world in worlds)
         got = [taken.count(action) / 6000 for action in range(3)]
-        expect("each action's share", got, shares, "a random pick is any of them", within=0.03)
-        expect("`rng` alone fixes the actions", taken[:50] == twin != other, True)
+        expect("each action's share", got, shares, "see when to pick at random", within=0.03)
+        expect("`rng` alone fixes the actions", taken[:50] == twin != other, True, "use rng")
 
 
 def wander(t: Trial, learn: Any) -> tuple[Tour, list[float]]:
@@ -97,8 +97,8 @@ def wander(t: Trial, learn: Any) -> tuple[Tour, list[float]]:
 
 
 def episode(t: Trial) -> None:
-    """Every step teaches, the last one too. An episode has two ways to stop: after which of them
-    could the agent have gone on earning? And a state's value may be below 0, or not yet in `q`.
+    """Every step teaches, and carries something into the next. After which kind of stop could the
+    agent have gone on earning? A value is a row's highest Q, not key. It may be below 0, or new.
     """
     expect_learning(t, tabular_q.learn_episode)
     hint = "a target counts on the best play afterwards, whatever is really played next"
