@@ -31,7 +31,8 @@ from nn import Array
 from replay import NStep, PrioritizedReplay, Replay, Transition
 
 MEASURE_EVERY = 100  # transitions: often enough to keep up, and seldom enough to cost nothing
-TYPICAL_RETURN = 6  # the size that returns are scaled to: a few times a new network's outputs
+TYPICAL_RETURN = 8  # the size that returns are scaled to: a few times a new network's outputs
+POWER = 4  # size is the root of a mean power. With squares, a rare prize would be scaled too large
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Tuned(lander.Agent):
         self.inputs = Gauge(self.n_inputs)
         self.unmeasured: list[tuple[Array, float]] = []  # states, each with its running return
         measurements_kept = settings.buffer_size // MEASURE_EVERY + 1
-        self.squared_returns: deque[float] = deque(maxlen=measurements_kept)  # a mean for each
+        self.return_powers: deque[float] = deque(maxlen=measurements_kept)  # a mean for each
         self.reward_scale, self.running_return = settings.reward_scale or 1.0, 0.0
         self.n_step = NStep(settings.n_step)
         self.action, self.roams_left = 0, 0  # the latest action, and how often it is to be repeated
@@ -91,15 +92,15 @@ class Tuned(lander.Agent):
     def measure(self) -> None:
         """This goes on all through the run, since a better agent meets new states and rewards.
 
-        `squared_returns` looks back only as far as the replay does, so a freak is forgotten too.
+        `return_powers` looks back only as far as the replay does, so a freak is forgotten too.
         """
         states, returns = zip(*self.unmeasured, strict=True)
         self.unmeasured.clear()
         if self.settings.normalize:
             self.inputs.add(np.array(states, float))
             self.rescale.fit(self.inputs, self.settings.input_scale)
-        self.squared_returns.append(float(np.square(returns).mean()))
-        typical = fmean(self.squared_returns) ** 0.5
+        self.return_powers.append(float(np.power(returns, POWER).mean()))
+        typical = fmean(self.return_powers) ** (1 / POWER)
         if self.settings.reward_scale is None and typical > 0:
             self.reward_scale = TYPICAL_RETURN / typical
 
@@ -234,7 +235,7 @@ LANDER: dict[str, Any] = {
     # lander's large errors are mostly its own bad guesses, and it learns sooner for ignoring them.
     "loss": "huber",
 }
-LANDER |= dict(steps=170_000, gamma=0.995, activation="relu", lr=0.004, tau=0.1)  # found by trial
+LANDER |= dict(steps=150_000, gamma=0.995, activation="relu", lr=0.004, tau=0.1)  # found by trial
 LANDER |= dict(n_step=4, batch_size=48, buffer_size=15_000, exploration=0.04, epsilon_glide=0.15)
 
 

@@ -70,6 +70,20 @@ def test_an_agent_that_collapses_keeps_its_peak():
     assert lander.load("run", Collapsing).network.params.any()
 
 
+def test_the_peak_is_kept_where_episodes_are_long_too():
+    class Long(awkward.Marathon):
+        def step(self, action):
+            self.stair += 1
+            return 0, action, False, self.stair == 50, {}
+
+    class Fading(Tuned):
+        def greedy(self, states):
+            return np.int64(self.steps < 900)
+
+    result = lander.run(agent=Fading, env=Long, steps=1000, warmup=1000, quiet=True)
+    assert (result["test_mean"], result["last_mean"]) == (50, 0)
+
+
 def test_a_diverging_run_stops_says_so_and_keeps_an_agent(command):
     with pytest.raises(SystemExit, match="diverged at step"):
         command("--env CartPole-v1 --lr 1000 --steps 5k --out run")

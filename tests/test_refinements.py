@@ -78,6 +78,12 @@ def test_one_freak_number_does_not_spoil_a_scale_for_good(where):
     assert agent.rescale.scale[0] > 0.5
 
 
+def test_a_rare_prize_is_not_scaled_far_beyond_what_the_network_can_reach():
+    odds = dict(usual=0, rare=1, chance=0.004)
+    agent, _ = trained(awkward.Gamble, env_args=odds, steps=3000, warmup=9999)
+    assert 1 < agent.reward_scale < 60  # by its root mean square, it would be about 180
+
+
 def test_measuring_goes_on_after_the_warm_up():
     class Late(awkward.Glitch):
         def show(self):

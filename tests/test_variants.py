@@ -203,7 +203,7 @@ def test_a_modules_constants_are_neither_overwritten_nor_lost():
 )
 def test_anything_else_stops_neither_training_nor_test_but_resume_names_it(first, later, capsys):
     kind = holding(first, later)
-    result = lander.run("run", agent=kind, **SMALL)
+    result = lander.run("run", agent=kind, **SMALL | {"warmup": 5})  # so every check has it
     assert lander.test("run", agent=kind)["test_returns"] == result["test_returns"]
     assert "agent.thing could not be restored" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"cannot restore agent\.thing .* holds only numbers"):

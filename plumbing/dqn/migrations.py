@@ -8,7 +8,7 @@ import numpy as np
 
 from plumbing.dqn import plans
 from plumbing.dqn.packing import Packer, packed_best
-from refinements import TYPICAL_RETURN, Tuned
+from refinements import POWER, TYPICAL_RETURN, Tuned
 from replay import PrioritizedReplay
 
 GONE = "hold holds_in_play changes tolerance exploration updated_at returns inputs"
@@ -48,8 +48,8 @@ def from_3(meta: Any, arrays: Any) -> Any:
         settings |= {"hold": old["hold"], "hold_in_play": old["holds_in_play"], "longest_roam": 1}
         settings["exploration"] = old["exploration"]
         settings["normalize"] &= parts["transitions"] < settings["warmup"]  # else keep its scales
-        square = (TYPICAL_RETURN / parts["reward_scale"]) ** 2
-        parts["squared_returns"] = {"class": "deque", "items": [square] * 100}
+        power = (TYPICAL_RETURN / parts["reward_scale"]) ** POWER
+        parts["return_powers"] = {"class": "deque", "items": [power] * 100}
         if steady and "same" in parts["rescale"]:  # else its `values` is not Tuned's
             fast, slow = f"{prefix}network.params", f"{prefix}target_network.params"
             arrays[fast], arrays[slow] = arrays[slow], arrays[fast]

@@ -195,8 +195,11 @@ def draw_variant(axes: Any, folder: Path, x: str, y: str) -> str:
         label, runs = sweep["labels"][folder.name], [folder / run for run in sweep["runs"]]
         colour = list(sweep["labels"]).index(folder.name)
     histories = [storage.Saved(run).history for run in runs]
-    tests = [result["test_mean"] for run in runs if (result := storage.load_result(run))]
+    results = [result for run in runs if (result := storage.load_result(run))]
+    tests = [result["test_mean"] for result in results]
     label += f", {len(runs)} seeds" if len(runs) > 1 else ", 1 seed"
+    if diverged := sum(result["diverged"] for result in results):
+        label += f", cut short as {diverged} diverged"
     label += f": tests at {with_interval(*interval(tests))}" if tests else ""
     if curves := [(h[X_COLUMN[x]], running_mean(h[y])) for h in histories if len(h[y])]:
         at = np.linspace(0, min(along[-1] for along, _ in curves), 200)

@@ -221,8 +221,13 @@ class Run:
         if self.checked_at < agent.steps:
             self.check()
         if log.best_steps < agent.steps:
-            games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 40) for a in (self.best, agent)]
-            gains = [earlier.score - last.score for earlier, last in zip(*games, strict=False)]
+            games = [self.play(a, PLAY_OFF_SEEDS, agent.steps / 3) for a in (self.best, agent)]
+            gains, steps = [], 0
+            for earlier, last in zip(*games, strict=False):
+                gains.append(earlier.score - last.score)
+                steps += max(earlier.length, last.length)
+                if len(gains) >= 10 and steps > agent.steps / 40:
+                    break
             if not (len(gains) >= 5 and any(gains) and clears(gains, 0)):
                 self.best, log.best_steps = snapshot(agent), agent.steps
 
