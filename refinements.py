@@ -235,7 +235,7 @@ LANDER: dict[str, Any] = {
     # lander's large errors are mostly its own bad guesses, and it learns sooner for ignoring them.
     "loss": "huber",
 }
-LANDER |= dict(steps=150_000, gamma=0.995, activation="relu", lr=0.004, tau=0.1)  # found by trial
+LANDER |= dict(steps=150_000, gamma=0.995, lr=0.006, tau=0.1)  # found by trial
 LANDER |= dict(n_step=4, batch_size=48, buffer_size=15_000, exploration=0.04, epsilon_glide=0.15)
 
 

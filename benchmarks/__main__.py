@@ -53,7 +53,7 @@ def solve(seeds: range, library: str = "", zoo: bool = True) -> None:
     ours = race("ours", [{"job": "ours", "seed": seed} for seed in seeds])
     if library:
         theirs = peers.ZOO if zoo else in_their_words(PEER_STEPS)
-        jobs = [peer_job(library, seed, theirs, PEER_STEPS, True) for seed in seeds[:10]]
+        jobs = [peer_job(library, seed, theirs, PEER_STEPS, True) for seed in seeds[:6]]
         print(f"  {race(library, jobs) / ours:.1f} times ours")
 
 
@@ -183,7 +183,7 @@ SUITES: dict[str, Callable[[range], None]] = {
 def main() -> None:
     parser = Parser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: solve)")
-    parser.add_argument("--seed", type=int, default=7000, help="our first seed")
+    parser.add_argument("--seed", type=int, default=8000, help="our first seed")
     parser.add_argument("--seeds", type=int, default=20, help="how many, at most")
     args = parser.parse_args()
     check_names("suite", args.suites, SUITES)

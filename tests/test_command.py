@@ -36,7 +36,7 @@ def test_help_gives_a_settings_choices_and_each_presets_value(command, capsys):
     text = " ".join(capsys.readouterr().out.split())
     assert all(
         words in text
-        for words in ("relu, tanh, softsign or elu", "(softsign; lander relu; plain relu)")
+        for words in ("relu, tanh, softsign or elu", "(softsign; plain relu)")
     )
 
 
