@@ -20,7 +20,7 @@ from refinements import Tuned
 PEER_STEPS = 100_000
 ON_TASKS = ["", "--no-normalize", "--reward-scale 1", "--n-step 1", "--longest-roam 1"]
 ON_TASKS += ["--lr-decay 0", "--loss huber"]
-ON_LANDER = ["", "--hold 1", "--hold-in-play", "--loss mse"]
+ON_LANDER = ["", "--hold 1", "--hold-in-play", "--loss mse", "--n-step 1", "--lr-decay 0"]
 
 
 def show(name: str, values: Sequence[float], digits: int = 1) -> float:
