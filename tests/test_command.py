@@ -34,10 +34,7 @@ def test_help_gives_a_settings_choices_and_each_presets_value(command, capsys):
     with pytest.raises(SystemExit):
         command("--help")
     text = " ".join(capsys.readouterr().out.split())
-    assert all(
-        words in text
-        for words in ("relu, tanh, softsign or elu", "(softsign; plain relu)")
-    )
+    assert all(words in text for words in ("relu, tanh, softsign or elu", "(softsign; plain relu)"))
 
 
 def test_a_run_never_replaces_another(command):
