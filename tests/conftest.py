@@ -1,3 +1,7 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads only slow down matrices this small
+
 import awkward  # noqa: F401  (it registers Corridor-v0 and Shaped-v0)
 import pytest
 

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -203,5 +204,5 @@ def draw_variant(axes: Any, folder: Path, x: str, y: str) -> str:
     label += f": tests at {with_interval(*interval(tests))}" if tests else ""
     if curves := [(h[X_COLUMN[x]], running_mean(h[y])) for h in histories if len(h[y])]:
         at = np.linspace(0, min(along[-1] for along, _ in curves), 200)
-        draw_band(axes, at, [np.interp(at, *curve) for curve in curves], label, colour)
+        draw_band(axes, at, [np.interp(at, *curve) for curve in curves], fill(label, 75), colour)
     return storage.Saved(runs[0], "agent.npz").plan.env
