@@ -32,7 +32,7 @@ from replay import NStep, PrioritizedReplay, Replay, Transition
 
 MEASURE_EVERY = 100  # transitions: often enough to keep up, and seldom enough to cost nothing
 TYPICAL_RETURN = 8  # the size that returns are scaled to: a few times a new network's outputs
-POWER = 4  # size is the root of a mean power. With squares, a rare prize would be scaled too large
+POWER = 4  # size = mean(return^4)^(1/4). With squares, a rare prize would be scaled far too large
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Tuned(lander.Agent):
         self.inputs = Gauge(self.n_inputs)
         self.unmeasured: list[tuple[Array, float]] = []  # states, each with its running return
         measurements_kept = settings.buffer_size // MEASURE_EVERY + 1
-        self.return_powers: deque[float] = deque(maxlen=measurements_kept)  # a mean for each
+        self.return_powers: deque[float] = deque(maxlen=measurements_kept)  # a mean from each
         self.reward_scale, self.running_return = settings.reward_scale or 1.0, 0.0
         self.n_step = NStep(settings.n_step)
         self.action, self.roams_left = 0, 0  # the latest action, and how often it is to be repeated
